@@ -1,0 +1,17 @@
+"""`longrein down`."""
+
+import click
+
+from longrein.cli.output import json_option, say, say_json
+from longrein.client import Client
+
+
+@click.command()
+@json_option
+def command(as_json: bool) -> None:
+    """Stop the supervisor. Unfinished tasks go on when the next one starts."""
+    stopped = Client().supervisor.stop()
+    if as_json:
+        say_json({"running": False})
+    else:
+        say("The supervisor has stopped." if stopped else "No supervisor was running.")

@@ -1,0 +1,25 @@
+"""`longrein export`."""
+
+from pathlib import Path
+
+import click
+
+from longrein.cli.output import json_option, say, say_json, task_argument
+from longrein.client import Client
+from longrein.store.audit import export
+
+
+@click.command()
+@task_argument
+@click.option("-o", "--output", type=click.Path(dir_okay=False, path_type=Path), help="The default is longrein-ID.zip.")
+@json_option
+def command(id: str, output: Path | None, as_json: bool) -> None:
+    """Write a task's evidence to a bundle that `audit` can verify anywhere."""
+    client = Client()
+    task = client.get(id)
+    path = output or Path(f"longrein-{task.id}.zip")
+    export(client.store, task, path)
+    if as_json:
+        say_json({"id": task.id, "path": str(path.resolve())})
+    else:
+        say(str(path))

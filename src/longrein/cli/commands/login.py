@@ -1,0 +1,21 @@
+"""`longrein login`."""
+
+import sys
+
+import click
+
+from longrein.cli.output import json_option, say, say_json
+from longrein.client import Client, setup
+
+
+@click.command()
+@click.argument("provider", default="anthropic")
+@json_option
+def command(provider: str, as_json: bool) -> None:
+    """Keep a provider's key, for reboots and schedules. It is asked for, or read from standard input."""
+    key = click.prompt(f"Key for {provider}", hide_input=True, err=True) if sys.stdin.isatty() else sys.stdin.readline()
+    where = setup.login(Client(), provider, key)
+    if as_json:
+        say_json({"provider": provider, "where": where})
+    else:
+        say(f"The key for {provider} is in {where}.")

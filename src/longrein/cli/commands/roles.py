@@ -1,0 +1,64 @@
+"""`longrein roles`."""
+
+import sys
+
+import click
+
+from longrein.cli.output import Styled, field, json_option, say, say_json, table
+from longrein.cli.screens import show_reach
+from longrein.client import Client, setup
+from longrein.core import reach
+
+
+@click.group(invoke_without_command=True)
+@json_option
+@click.pass_context
+def command(context: click.Context, as_json: bool) -> None:
+    """List the roles, show one, or trust this project's."""
+    if context.invoked_subcommand:
+        return
+    catalogue = setup.roles(Client())
+    rows = [(name, catalogue.origin(name), catalogue.get(name).description) for name in catalogue.names()]
+    if as_json:
+        say_json([{"name": name, "origin": origin, "description": text} for name, origin, text in rows])
+    else:
+        table(rows)
+
+
+@command.command()
+@click.argument("name")
+@json_option
+def show(name: str, as_json: bool) -> None:
+    """Print what a role can and cannot touch."""
+    client = Client()
+    role = setup.roles(client).get(name)
+    untrusted = setup.untrusted(client, role.name)
+    if as_json:
+        say_json({"name": role.name, **reach.of_role(role), "untrusted": untrusted})
+        return
+    say(Styled(role.name, bold=True), f"  {role.description}")
+    show_reach(reach.of_role(role))
+    if untrusted:
+        field(
+            "untrusted", Styled(f"It cannot run until `longrein roles trust` allows: {'; '.join(untrusted)}", "yellow")
+        )
+
+
+@command.command()
+@click.option("-y", "--yes", is_flag=True, help="Do not ask.")
+@json_option
+def trust(yes: bool, as_json: bool) -> None:
+    """Let this project's roles and config reach as far as they ask. A later widening needs trust again."""
+    client = Client()
+    lines = setup.widenings(client)
+    if not as_json:
+        say("This project asks for:" if lines else "This project asks for nothing beyond your own settings.")
+        for line in lines:
+            say(f"  {line}")
+    if lines and not yes and not as_json and sys.stdin.isatty():
+        click.confirm("Trust it?", abort=True)
+    setup.trust_project(client, lines)
+    if as_json:
+        say_json({"trusted": lines})
+    elif lines:
+        say("Trusted.")

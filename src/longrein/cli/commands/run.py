@@ -1,0 +1,54 @@
+"""`longrein run`."""
+
+import sys
+from typing import Any
+
+import click
+
+from longrein.cli.following import follow
+from longrein.cli.output import Styled, field, json_option, say, say_json
+from longrein.cli.screens import show_reach
+from longrein.client import Client
+from longrein.client.submission import MAX_GOAL
+from longrein.core import reach
+
+
+@click.command()
+@click.argument("goal", default="")
+@click.option("--role", metavar="ROLE", help="Who does the work. The default is builder.")
+@click.option("--model", metavar="PROVIDER/MODEL")
+@click.option("--check", "checks", metavar="CMD", multiple=True, help="Must pass on the result. Repeatable.")
+@click.option("--no-check", is_flag=True, help="Run no check; the result is not verified.")
+@click.option("--forbid", metavar="TEXT", multiple=True, help="A prohibition: always in the prompt, but not enforced.")
+@click.option("--protect", metavar="GLOB", multiple=True, help="Paths that the task cannot change.")
+@click.option("--allow-test-changes", metavar="GLOB", multiple=True, help="Tests that the task is meant to change.")
+@click.option("--base", metavar="REF", help="Start from this commit, not from the folder as it is.")
+@click.option("--budget", metavar="USD", type=float, help="For the task and all that it starts.")
+@click.option("--key", help="Return the unfinished task with this key, if there is one.")
+@click.option("--priority", type=int, help="Higher goes first. The default is 0.")
+@click.option("-d", "--detach", is_flag=True, help="Return at once.")
+@click.option("--dry-run", is_flag=True, help="Print what the task could touch, and queue nothing.")
+@json_option
+def command(goal: str, detach: bool, dry_run: bool, as_json: bool, **given: Any) -> None:
+    """Hand over a task, and follow it until it ends or needs you.
+
+    GOAL is the task in words, or - to read it from standard input.
+    """
+    if goal == "-":
+        goal = sys.stdin.buffer.read(4 * MAX_GOAL + 4).decode("utf-8-sig", "surrogateescape")
+    client, options = Client(), {name: value for name, value in given.items() if value is not None}
+    if dry_run:
+        (say_json if as_json else show_reach)(reach.of_contract(client.preview(goal, **options)))
+        return
+    task = client.submit(goal, **options)
+    if not as_json:
+        listed = reach.of_contract(client.store.contract(task))
+        say(Styled(task.id, bold=True), f"  {task.role}  ", "".join(listed.get("model", [])[:1]))
+        field("limits", ", ".join(listed["limits"]))
+        field("checks", "; ".join(listed["checks"]) or "none, so the result will not be verified")
+    if not detach:
+        follow(client, task, as_json)
+    if as_json:
+        say_json(client.report(task))
+    else:
+        field("next", Styled(f"longrein wait {task.id}", bold=True))

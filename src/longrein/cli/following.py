@@ -1,0 +1,73 @@
+"""Follows a task live, then reports on it. Leaving stops only the following."""
+
+import sys
+import time
+from typing import NoReturn
+
+import click
+
+from longrein.cli.output import duration, say, width
+from longrein.cli.screens import show_line, show_task, spent
+from longrein.client import Client
+from longrein.client.report import exit_code
+from longrein.client.timeline import describe
+from longrein.core import events as e
+from longrein.core.task import Task
+from longrein.core.text import one_line
+
+EXIT_INTERRUPTED = 130
+SHOWN = (
+    e.CallStarted,
+    e.Checkpoint,
+    e.Refused,
+    e.Proposed,
+    e.Checked,
+    e.Returned,
+    e.Delivered,
+    e.Waiting,
+    e.ChildEnded,
+)
+
+
+class LiveView:
+    """Prints what happens as lines. On a terminal, a last line that is redrawn shows what is happening now."""
+
+    def __init__(self, client: Client, after: int) -> None:
+        self._client, self._seen, self._doing = client, after, ""
+
+    def update(self, task: Task) -> None:
+        self.clear()
+        for entry in self._client.store.entries(task.id, self._seen):
+            self._seen, event = entry.seq, entry.event
+            if isinstance(event, e.CallStarted | e.CallEnded):
+                self._doing = describe(event).text if isinstance(event, e.CallStarted) else ""
+            if isinstance(event, SHOWN) and getattr(event, "verb", "") != "finish":
+                show_line(describe(event))
+        if sys.stdout.isatty():
+            spend = self._client.store.spend(task)
+            doing = self._doing or task.waiting_on or ""
+            status = f"{task.state} · {spent(spend)} · {duration(time.time() - task.created)} · {doing}"
+            click.secho(one_line(status.rstrip(" ·"), width() - 1), dim=True, nl=False)
+
+    def clear(self) -> None:
+        if sys.stdout.isatty():
+            click.echo("\r\x1b[K", nl=False)
+
+
+def follow(client: Client, task: Task, as_json: bool, after: int = 0) -> NoReturn:
+    view = None if as_json else LiveView(client, after)
+    try:
+        for task in client.follow(task.id):  # noqa: B020
+            if view:
+                view.update(task)
+    except KeyboardInterrupt:
+        say(
+            f"\nThe task goes on. `longrein wait {task.id}` follows it, and `longrein cancel {task.id}` ends it.",
+            err=True,
+        )
+        sys.exit(EXIT_INTERRUPTED)
+    if view:
+        view.clear()
+        say()
+    show_task(client, task, as_json)
+    sys.exit(exit_code(task))

@@ -1,0 +1,259 @@
+"""Submits tasks, reads them, and passes on what a person decides."""
+
+import getpass
+import os
+import time
+from collections.abc import Iterator
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from longrein.client import submission
+from longrein.client.report import report
+from longrein.client.submission import Submission
+from longrein.core import events as e
+from longrein.core.config import Config
+from longrein.core.contract import Contract
+from longrein.core.errors import Problem
+from longrein.core.task import Task
+from longrein.environment import snapshot
+from longrein.settings import keys
+from longrein.settings.config import user_config
+from longrein.settings.places import Places
+from longrein.store import Store
+from longrein.store.store import new_id
+from longrein.supervisor.connection import Connection, Key, Knock
+
+if TYPE_CHECKING:
+    from longrein.outbound.checkout import Applied
+    from longrein.trees.objects import Objects
+
+POLL_S = 0.1
+# A stop waits for an outside effect that is under way, and those have a time limit of their own.
+STOP_TIMEOUT_S = 300
+
+
+class Client:
+    """Reading needs only the store. Whatever gives a task something to do also makes sure of a supervisor.
+
+    Wherever a method takes an `id`, an unambiguous prefix will do. One client serves one thread.
+    """
+
+    def __init__(
+        self, folder: str | Path = ".", *, home: str | Path | Places | None = None, by: str | None = None
+    ) -> None:
+        self.folder = Path(folder)
+        self.places = home if isinstance(home, Places) else Places.find(home)
+        self.supervisor = Connection(self.places)
+        self._by = by
+
+    def __enter__(self) -> "Client":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self.supervisor.close()
+        if store := self.__dict__.pop("store", None):
+            store.db.close()
+
+    @cached_property
+    def config(self) -> Config:
+        return user_config(self.places)
+
+    @cached_property
+    def store(self) -> Store:
+        return Store.open(self.places)
+
+    @cached_property
+    def location(self) -> snapshot.Location:
+        return snapshot.locate(self.folder)
+
+    @property
+    def by(self) -> str:
+        """Who the ledger names for this client's decisions."""
+        return self._by or getpass.getuser()
+
+    # Submitting
+
+    def preview(self, goal: str, **options: Any) -> Contract:
+        """The contract that `submit` would make. It needs no key, and queues nothing."""
+        asked = Submission.of(goal, **options)
+        return submission.with_snapshot(self.places, self.location, self._draft(asked, keyless=True), asked.base)
+
+    def submit(self, goal: str, **options: Any) -> Task:
+        """Queues a task on the folder as it is now. The options are the fields of `Submission`."""
+        asked = Submission.of(goal, **options)
+        draft = self._draft(asked, keyless=False)
+        self.supervisor.start()  # It boots while the snapshot is taken.
+        contract = submission.with_snapshot(self.places, self.location, draft, asked.base)
+        return self.queue(contract, key=asked.key, priority=asked.priority)
+
+    def queue(self, contract: Contract, *events: e.Event, key: str | None = None, priority: int = 0) -> Task:
+        """Queues a finished contract, with the `events` that its ledger starts with."""
+        id, store = new_id(), self.store
+        # First, so that nothing is queued unless a supervisor is up and has the keys.
+        self.supervisor.knock(Knock(self._keys(id, contract)))
+        with store.db.transaction():
+            task = store.create(id, contract, key=key, priority=priority)
+            if events and task.id == id:
+                task = store.append(id, *events)
+        self.supervisor.knock(Knock() if task.id == id else Knock(self._keys(task.id, contract)))
+        return task
+
+    def _draft(self, asked: Submission, *, keyless: bool) -> Contract:
+        path = os.environ.get("PATH", os.defpath)
+        return submission.draft(self.places, self.config, self.location, asked, path, keyless=keyless)
+
+    def _keys(self, root: str, contract: Contract) -> tuple[Key, ...]:
+        found = ((keys.address(model), keys.from_environment(self.config, model)) for model in contract.models.values())
+        return tuple(Key(root, address, value) for address, value in dict(found).items() if value)
+
+    # Reading
+
+    def get(self, id: str) -> Task:
+        return self.store.find(id)
+
+    def tasks(self, *, everywhere: bool = False, limit: int = 50) -> list[Task]:
+        """The newest tasks that people submitted, newest first."""
+        if everywhere:
+            return self.store.select("newest_roots", limit=limit)
+        return self.store.select("newest_roots_of_project", project=str(self.location.root), limit=limit)
+
+    def inbox(self) -> list[Task]:
+        return self.store.in_state("waiting_for_approval")
+
+    def needing_a_person(self, task: Task) -> list[Task]:
+        """Those among the task and its descendants that cannot go on by themselves."""
+        found = [other for other in self.store.select("needing_a_person") if other.root == task.root]
+        beneath = {other.id for other in self.store.subtree(task)} if found and task.parent else None
+        return [other for other in found if beneath is None or other.id in beneath]
+
+    def report(self, task: Task) -> dict[str, Any]:
+        return report(self.store, task)
+
+    def events(self, id: str, after: int = 0) -> Iterator[e.Entry]:
+        return self.store.entries(self.get(id).id, after)
+
+    def diff(self, id: str, *, binary: bool = False) -> bytes:
+        """The task's work so far, whether or not it was delivered."""
+        from longrein.trees.git import Git
+
+        task = self.get(id)
+        git = Git.own(self.places.project(task.project))
+        return git("diff-tree", "-p", "--find-renames", *["--binary"] * binary, task.base, task.tree)
+
+    def objects(self, task: Task) -> "Objects":
+        from longrein.trees.objects import Objects
+
+        return Objects.of(self.places.project(task.project))
+
+    # Following
+
+    def follow(self, id: str) -> Iterator[Task]:
+        """The task several times a second, until it ends or needs a person. The last is the first such."""
+        task, awake = self.get(id), False
+        while True:
+            settled = task.ended or self.needing_a_person(task)
+            yield (task := self.store.get(task.id) if settled else task)
+            if settled and (task.ended or self.needing_a_person(task)):
+                return
+            if not awake:
+                self.wake(task)
+            awake = self.supervisor.wait(POLL_S)
+            task = self.store.get(task.id)
+
+    def wait(self, id: str, timeout_s: float | None = None) -> Task:
+        began = time.monotonic()
+        for task in self.follow(id):
+            if timeout_s is not None and time.monotonic() - began > timeout_s and not task.ended:
+                raise TimeoutError(f"Task {task.id} is still {task.state}.")
+        return task
+
+    def wake(self, task: Task) -> None:
+        """Makes sure of a supervisor, and hands it whichever of the task's keys this environment has."""
+        self.supervisor.knock(Knock(self._keys(task.root, self.store.contract(task))))
+
+    # Deciding
+
+    def approve(self, id: str, text: str = "", *, always: bool = False, budget: float | None = None) -> Task:
+        return self._answer(id, approved=True, text=text, always=always, budget_usd=budget)
+
+    def reject(self, id: str, reason: str = "") -> Task:
+        return self._answer(id, approved=False, text=reason)
+
+    def answer(self, id: str, text: str) -> Task:
+        request = self.get(id).request
+        # Words such as "no" must never count as approving an action.
+        if request and not (request.choices or request.topic == "question"):
+            raise Problem(f"Task {id} has asked for approval, not for an answer; use `approve` or `reject`.")
+        return self._answer(id, approved=True, text=text)
+
+    def cancel(self, id: str) -> Task:
+        """Ends the task and all beneath it. Returns when no process is left; the work so far is kept."""
+        return self._stop(id, e.StopAsked("cancel", self.by))
+
+    def pause(self, id: str) -> Task:
+        return self._stop(id, e.StopAsked("pause", self.by))
+
+    def resume(self, id: str) -> Task:
+        task = self.unfinished(id)
+        self.wake(task)
+        with self.store.db.transaction():
+            paused = [member for member in self.store.subtree(task) if member.state == "paused"]
+            if not paused:
+                raise Problem(f"Task {task.id} is {task.state}, not paused.")
+            for member in paused:
+                self.store.append(member.id, e.Moved("queued", f"Resumed by {self.by}."))
+        self.supervisor.knock()
+        return self.store.get(task.id)
+
+    def apply(self, id: str) -> "Applied":
+        """Merges the task's work into the folder that it came from. On a conflict, nothing is changed."""
+        from longrein.outbound import checkout
+
+        task = self.get(id)
+        contract = self.store.contract(task)
+        if task.tree == contract.snapshot.tree:
+            raise Problem(f"Task {task.id} has changed no file.")
+        now = snapshot.take(self.places, snapshot.locate(Path(task.project)), contract.scope)
+        if now.root != task.project:
+            raise Problem(f"{task.project} has become part of {now.root}; use `longrein diff {task.id}` instead.")
+        return checkout.apply(self.objects(task), task, contract.snapshot, now)
+
+    def unfinished(self, id: str) -> Task:
+        task = self.get(id)
+        if task.ended:
+            raise Problem(f"Task {task.id} has already ended, as {task.outcome}.")
+        return task
+
+    def _answer(self, id: str, **answer: Any) -> Task:
+        task = self.unfinished(id)
+        if not (request := task.request):
+            below = [other.id for other in self.needing_a_person(task) if other.request]
+            hint = f"; beneath it, {', '.join(below)} has" if below else ""
+            raise Problem(f"Task {task.id} has asked for nothing{hint}.")
+        if answer["approved"] and request.choices and answer["text"] not in request.choices:
+            raise Problem(f"Pick one with `longrein answer {task.id} CHOICE`: {', '.join(request.choices)}.")
+        if answer.get("budget_usd") is not None and (request.topic != "budget" or not 0 < answer["budget_usd"] < 1e9):
+            raise Problem("A budget must be above zero, and for a task that has run out of its own.")
+        self.wake(task)
+        with self.store.db.transaction():
+            if self.store.get(task.id).request != request:
+                raise Problem(f"Task {task.id} was answered meanwhile.")
+            task = self.store.append(task.id, e.Answered(request.id, by=self.by, **answer))
+        self.supervisor.knock()
+        return task
+
+    def _stop(self, id: str, stop: e.StopAsked) -> Task:
+        task = self.unfinished(id)
+        deadline = time.monotonic() + STOP_TIMEOUT_S
+        while self.store.stop(task, stop):
+            if time.monotonic() > deadline:
+                raise Problem(f"Task {task.id} was asked to {stop.action} and is still busy; see `longrein show`.")
+            self.supervisor.knock()
+            self.supervisor.wait(POLL_S)
+        if task.parent or self.supervisor.reach():
+            self.supervisor.knock()
+        return self.store.get(task.id)

@@ -1,0 +1,89 @@
+"""Tries each thing that a task needs from this machine, and names the fix for whatever fails."""
+
+import asyncio
+import os
+import shutil
+import tempfile
+from collections.abc import Callable, Iterator
+from functools import partial
+
+from msgspec import Struct
+
+from longrein.client import setup
+from longrein.client.client import Client
+from longrein.core.errors import Fault, Problem, StoreFault
+from longrein.environment.opening import OpenBox
+from longrein.settings import keys, models
+from longrein.settings.config import project_settings
+
+PROGRAMS = {"git": "git", "bash": "bash", "rg": "ripgrep"}
+
+
+class Finding(Struct):
+    name: str
+    ok: bool
+    detail: str
+
+
+def examine(client: Client) -> Iterator[Finding]:
+    probes: dict[str, Callable[[Client], str]] = {
+        package: partial(_program, name) for name, package in PROGRAMS.items()
+    }
+    probes |= {"config": _config, "roles": _roles, "store": _store, "box": _box, "model": _model}
+    for name, probe in probes.items():
+        try:
+            yield Finding(name, True, probe(client))
+        except (Problem, Fault, StoreFault, OSError) as error:
+            yield Finding(name, False, str(error))
+
+
+def _program(name: str, _: Client) -> str:
+    if found := shutil.which(name):
+        return found
+    raise Problem(f"It is not installed. On Debian and Ubuntu: apt-get install {PROGRAMS[name]}")
+
+
+def _config(client: Client) -> str:
+    project_settings(client.config, client.location.root)
+    return str(client.places.config)
+
+
+def _roles(client: Client) -> str:
+    catalogue = setup.roles(client)
+    return ", ".join(catalogue.closure(catalogue.names()))
+
+
+def _store(client: Client) -> str:
+    client.store.db.run("any_open")
+    return f"{client.places.state}, {shutil.disk_usage(client.places.state).free / 2**30:.0f} GB free"
+
+
+def _model(client: Client) -> str:
+    config = client.config
+    model = models.resolve(config, keys.default_model(config))
+    if model.needs_key and not (keys.from_environment(config, model) or keys.stored(config, model)):
+        raise Problem(keys.missing(config, model))
+    return f"{model.name} at {model.base_url}"
+
+
+def _box(client: Client) -> str:
+    async def run_in_a_box() -> str:
+        box = await OpenBox.open(client.places, contract, contract.base)
+        try:
+            if (ran := await box.run(["true"], 30)).exit_code:
+                raise Fault(f"A command fails in the box: {ran.output.decode(errors='replace')}")
+            copying = (
+                "overlays"
+                if box.kind.has_overlays()
+                else "plain copies, which is slower (overlays need bubblewrap 0.11)"
+            )
+            return f"{box.box.kind} {box.box.versions.get(box.box.kind, '')}; workspaces are {copying}"
+        finally:
+            await box.close()
+
+    with tempfile.TemporaryDirectory() as folder:
+        contract = Client(os.path.realpath(folder), home=client.places).preview("Try the box")
+        try:
+            return asyncio.run(run_in_a_box())
+        finally:
+            shutil.rmtree(client.places.project(contract.snapshot.root))

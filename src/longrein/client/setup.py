@@ -1,0 +1,55 @@
+"""First steps in a project or on a machine: writing down checks, keeping a key, trusting a project's roles."""
+
+import json
+import re
+from pathlib import Path
+
+from longrein.client.client import Client
+from longrein.core.errors import Problem
+from longrein.settings import detection, keys, models, trust
+from longrein.settings.config import project_settings
+from longrein.settings.places import PROJECT_FOLDER
+from longrein.settings.roles import Roles
+
+
+def init(client: Client) -> tuple[Path, list[str]]:
+    """Adds the checks that the project's files suggest to its config, unless it has some. Returns both."""
+    root = client.location.root
+    path = root / PROJECT_FOLDER / "config.toml"
+    settings = project_settings(client.config, root)
+    existing = path.read_text("utf-8-sig") if path.exists() else ""
+    if re.search(r"^\s*checks\s*=", existing, re.MULTILINE):
+        return path, list(settings.checks or ())
+    found = detection.checks(root, "")
+    line = f"checks = {json.dumps(found)}" if found else '# checks = ["make test"]'
+    if line not in existing:
+        path.parent.mkdir(exist_ok=True)
+        path.write_text(f"# Longrein runs these on every change before it delivers it.\n{line}\n{existing}")
+    return path, found
+
+
+def login(client: Client, provider: str, key: str) -> str:
+    """Keeps a key for reboots and schedules, and says where."""
+    if not re.fullmatch(r"[!-~]+", key := key.strip()):
+        raise Problem("That is not a key: it is empty, or has spaces or unusual characters in it.")
+    return keys.keep(client.config, models.resolve(client.config, f"{provider}/any"), key)
+
+
+def roles(client: Client) -> Roles:
+    return Roles(client.places, client.location.root)
+
+
+def widenings(client: Client) -> list[str]:
+    """All that the project's own files ask for beyond the user's settings."""
+    catalogue = roles(client)
+    return trust.requests(client.config, client.location.root, catalogue, catalogue.names())
+
+
+def untrusted(client: Client, role: str) -> list[str]:
+    root = client.location.root
+    return trust.untrusted(client.places, root, trust.requests(client.config, root, roles(client), [role]))
+
+
+def trust_project(client: Client, lines: list[str]) -> None:
+    """Agrees to exactly the `widenings` that the user was shown."""
+    trust.grant(client.places, client.location.root, lines)

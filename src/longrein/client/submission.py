@@ -1,0 +1,132 @@
+"""Turns what a person asks for into a contract. Bad input is refused here, before anything is queued."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import msgspec
+from msgspec import Meta, Struct
+
+from longrein.core.config import Config, Project
+from longrein.core.contract import Check, Contract, Model, Snapshot
+from longrein.core.documents import convert
+from longrein.core.errors import Problem
+from longrein.core.role import Role
+from longrein.core.scope import Glob, Scope
+from longrein.environment import snapshot
+from longrein.environment.snapshot import Location
+from longrein.settings import detection, keys, models, trust
+from longrein.settings.config import project_settings
+from longrein.settings.places import Places
+from longrein.settings.roles import DEFAULT_ROLE, Roles
+
+# About 60,000 tokens. Anything longer belongs in a file that the agent can search.
+MAX_GOAL = 250_000
+
+Text = Annotated[str, Meta(pattern=r"\S")]
+
+
+class Submission(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    goal: str
+    role: str = DEFAULT_ROLE
+    model: str | None = None
+    checks: tuple[Text, ...] = ()
+    no_check: bool = False
+    forbid: tuple[Text, ...] = ()
+    protect: tuple[Glob, ...] = ()
+    allow_test_changes: tuple[Glob, ...] = ()
+    base: str | None = None
+    budget: Annotated[float, Meta(gt=0, le=1e9)] | None = None
+    key: Text | None = None
+    priority: Annotated[int, Meta(ge=-1000, le=1000)] = 0
+    # Passed to the role's runner.
+    input: Any = None
+
+    @classmethod
+    def of(cls, goal: str, **options: Any) -> "Submission":
+        try:
+            return convert(msgspec.json.decode(msgspec.json.encode({"goal": goal, **options})), cls, "The task")
+        except UnicodeEncodeError:
+            raise Problem("The goal and the options must be UTF-8 text.") from None
+
+
+def draft(places: Places, config: Config, where: Location, asked: Submission, path: str, *, keyless: bool) -> Contract:
+    """The contract, still without its snapshot. A `keyless` one is only for looking at."""
+    goal = asked.goal.removeprefix("\ufeff").replace("\r\n", "\n").strip()
+    if not goal:
+        raise Problem("The goal is empty; say what the task should achieve.")
+    if len(goal) > MAX_GOAL:
+        raise Problem(f"The goal is longer than {MAX_GOAL:,} characters; put the material in a file and name that.")
+    catalogue = Roles(places, where.root)
+    role = _with_options(catalogue.get(asked.role), asked)
+    roles = catalogue.closure(role.delegates)
+    trust.require(places, where.root, trust.requests(config, where.root, catalogue, {role.name, *roles}))
+    settings = project_settings(config, where.root)
+    default_model, usable = _models(config, asked, [role, *roles.values()], keyless)
+    return Contract(
+        goal=goal,
+        role=role,
+        snapshot=Snapshot(str(where.root), ""),
+        base="",
+        path=path,
+        settings=settings,
+        roles=roles,
+        models=usable,
+        default_model=default_model,
+        checks=_checks(asked, role, settings, where),
+        forbid=asked.forbid,
+        protect=_from_top(asked.protect, where),
+        allow_test_changes=_from_top(asked.allow_test_changes, where),
+        deliver="branch",
+        input=asked.input,
+    )
+
+
+def with_snapshot(places: Places, where: Location, contract: Contract, ref: str | None) -> Contract:
+    scope = Scope(("**",), hide=contract.role.hide, reveal=contract.role.reveal)
+    taken = snapshot.take(places, where, scope, contract.settings.include, ref)
+    return msgspec.structs.replace(contract, snapshot=taken, base=taken.tree)
+
+
+def _with_options(role: Role, asked: Submission) -> Role:
+    limits = msgspec.structs.replace(role.limits, usd=asked.budget or role.limits.usd)
+    return msgspec.structs.replace(role, limits=limits, model=() if asked.model else role.model)
+
+
+def _models(config: Config, asked: Submission, roles: list[Role], keyless: bool) -> tuple[str | None, dict[str, Model]]:
+    default = None
+    if any(role.needs_default_model for role in roles):
+        try:
+            default = asked.model or keys.default_model(config)
+        except Problem:
+            if not keyless:
+                raise
+    names = {name for role in roles for name in role.models} | ({default} if default else set())
+    usable = {name: models.resolve(config, name) for name in sorted(names)}
+    for model in () if keyless else usable.values():
+        if model.needs_key and not (keys.from_environment(config, model) or keys.stored(config, model)):
+            raise Problem(keys.missing(config, model))
+    return default, usable | {model.name: model for model in usable.values()}
+
+
+def _checks(asked: Submission, role: Role, settings: Project, where: Location) -> tuple[Check, ...]:
+    if asked.checks and asked.no_check:
+        raise Problem("Give either --check or --no-check, not both.")
+    # The project's checks are about changes. They do not keep a read-only role from studying a red test.
+    if asked.checks or asked.no_check or not role.delivers:
+        return tuple(map(Check, dict.fromkeys(asked.checks)))
+    if settings.checks is not None:
+        top = f"cd {'../' * len(Path(where.folder).parts)} && " if where.folder else ""
+        return tuple(Check(top + command) for command in dict.fromkeys(settings.checks))
+    return tuple(Check(command, named=False) for command in detection.checks(where.root, where.folder))
+
+
+def _from_top(globs: tuple[str, ...], where: Location) -> tuple[str, ...]:
+    """A glob typed in a subfolder may be meant from there or from the top, so it stands for both."""
+    found = []
+    for glob in globs:
+        glob = f"/{glob.removeprefix(f'{where.root}/')}" if glob.startswith(f"{where.root}/") else glob
+        glob = glob[1:] if glob.startswith("./") else glob
+        if glob.startswith("../"):
+            raise Problem(f"Write `{glob}` from the top of the project, without `..`.")
+        found += [glob, f"/{where.folder}/{glob.lstrip('/')}"] if where.folder and "/" in glob.rstrip("/") else [glob]
+    return tuple(found)

@@ -1,0 +1,95 @@
+"""A ledger in words. What was proposed, what was executed and what was verified are kept apart."""
+
+from typing import Any, Literal, NamedTuple
+
+import msgspec
+
+from longrein.core import events as e
+from longrein.core.text import counted, one_line, some
+from longrein.store import Store, ledger
+
+Layer = Literal["proposed", "executed", "verified", "person", "longrein"]
+WIDTH = 160
+PHASES: dict[e.Phase, str] = {
+    "before": "on the base",
+    "after": "on the change",
+    "base_tests": "with the base's tests",
+    "head_alone": "without your uncommitted work",
+}
+
+
+class Line(NamedTuple):
+    layer: Layer
+    text: str
+    bad: bool = False
+
+
+def describe(event: e.Event) -> Line:
+    """One line, safe to print."""
+    line = _describe(event)
+    return line._replace(text=one_line(line.text, WIDTH))
+
+
+def content(store: Store, event: e.Event) -> str:
+    """All the text behind an event's line: a whole output, a diff, a message."""
+    match event:
+        case e.CallEnded(output=e.Blob() as blob) | e.Checked(output=blob) | e.Checkpoint(diff=blob):
+            return store.blob(blob.sha256).decode(errors="backslashreplace")
+        case e.CallEnded(text=text) | e.Replied(text=text) | e.Opened(opening=text) | e.Returned(details=text):
+            return text
+        case e.CallStarted(arguments=arguments) if len(str(arguments)) > WIDTH or len(arguments) > 1:
+            return "\n".join(f"{name}: {value}" for name, value in arguments.items())
+    return ""
+
+
+def as_json(store: Store, link: ledger.Link, *, full: bool) -> dict[str, Any]:
+    extra = {"content": text} if full and (text := content(store, link.entry().event)) else {}
+    return {"seq": link.seq, "at": link.at, **msgspec.json.decode(link.body), **extra, "hash": link.hash}
+
+
+def _describe(event: e.Event) -> Line:
+    match event:
+        case e.Replied():
+            calls = ", ".join(call.verb for call in event.calls)
+            return Line("proposed", " ".join(filter(None, (calls and f"[{calls}]", event.text))) or "(nothing)")
+        case e.Proposed():
+            return Line("proposed", f"{event.outcome}: {event.summary}")
+        case e.CallStarted():
+            return Line("executed", f"{event.verb} {next(iter(event.arguments.values()), '')}")
+        case e.CallEnded():
+            cut = f" ({event.dropped:,} bytes cut)" if event.dropped else ""
+            return Line("executed", f"{event.verb} {event.status}{cut}: {event.text}", event.status != "ok")
+        case e.Checkpoint():
+            return Line("person" if event.by else "executed", f"{event.by or ''} changed {some(event.files)}")
+        case e.Refused():
+            return Line("executed", f"refused: {event.what}, because {event.why}", True)
+        case e.Checked():
+            text = f"`{event.command}` {event.status.replace('_', ' ')} {PHASES[event.phase]} ({event.seconds:.1f} s)"
+            return Line("verified", text, event.status != "passed")
+        case e.Returned():
+            return Line("verified", f"sent back: {event.reason}", True)
+        case e.Delivering():
+            return Line("executed", f"delivering {counted(len(event.commits), 'commit')} to {event.branch}")
+        case e.Delivered():
+            return Line("verified", f"read back {event.commit[:10]} from {event.branch}")
+        case e.Ended():
+            cause = f" ({event.cause})" if event.cause else ""
+            return Line("longrein", f"{event.outcome}{cause}: {event.summary}", bool(cause))
+        case e.Answered():
+            return Line("person", f"{event.by} {'approved' if event.approved else 'rejected'} {event.text}")
+        case e.Steered():
+            return Line("person", f"{event.by} added: {event.text}")
+        case e.StopAsked():
+            return Line("person", f"{event.by} asked to {event.action}")
+        case e.Asked():
+            return Line("longrein", f"needs a person: {event.reason}", True)
+        case e.Moved():
+            return Line("longrein", f"{event.state} {event.reason}")
+        case e.BoxOpened():
+            return Line("longrein", f"opened a box: {event.box}, {event.profile}")
+        case e.Opened():
+            return Line("longrein", f"opened a conversation with {event.model}")
+        case e.Kept():
+            return Line("longrein", f"kept the changes to {counted(len(event.files), 'file')}")
+    words = (value for value in msgspec.structs.astuple(event) if isinstance(value, str))
+    return Line("longrein", " ".join([ledger.kind_of(event).replace("_", " "), *words]))

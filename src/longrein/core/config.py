@@ -1,0 +1,78 @@
+"""The keys of config.toml."""
+
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+from longrein.core.scope import Glob
+
+TESTS = (
+    *("test_*.py", "*_test.py", "tests.py", "*_test.go", "*.test.*", "*.spec.*", "*_spec.rb", "*_test.rb"),
+    *("*Test.java", "*Tests.java", "*Test.kt", "**/tests/*.rs", "**/__tests__/*.*"),
+)
+TEST_SUPPORT = (
+    *("tests/", "test/", "spec/", "__tests__/", "__mocks__/", "__snapshots__/", "testdata/"),
+    *("conftest.py", "sitecustomize.py", "usercustomize.py", "*.pth", "/pytest.py", "/pytest/", "/unittest.py"),
+    *("/unittest/", "pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml", "tox.ini", "setup.cfg"),
+    *("pyproject.toml", "noxfile.py", ".coveragerc", "package.json", "jest.config.*", "jest.setup.*", ".mocharc*"),
+    *("vitest.config.*", "vite.config.*", "Cargo.toml", ".cargo/", "Makefile", "makefile", "GNUmakefile", "justfile"),
+    *("*test*.sh", "runtests.py", "run_tests.py"),
+)
+
+
+class Table(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    """A table of a config file: an unknown key in it is an error."""
+
+
+class Project(Table, frozen=True):
+    """What a project may set, on top of the user's own values. A task keeps them as they stood at submission."""
+
+    checks: tuple[str, ...] | None = None
+    check_timeout_s: Annotated[float, Meta(gt=0)] = 1200
+    tests: tuple[Glob, ...] = TESTS
+    test_support: tuple[Glob, ...] = TEST_SUPPORT
+    include: tuple[Glob, ...] = ()
+    mounts: tuple[str, ...] = ()
+
+    def widenings(self, ceiling: "Project") -> list[str]:
+        """Each way in which these settings reach further than the user's own."""
+        found = []
+        for key in ("include", "mounts"):
+            found += [f"{key}: {entry}" for entry in getattr(self, key) if entry not in getattr(ceiling, key)]
+        for key in ("tests", "test_support"):
+            found += [f"{key} drops: {glob}" for glob in getattr(ceiling, key) if glob not in getattr(self, key)]
+        return found + [f"tests: {glob}" for glob in self.tests if glob not in ceiling.tests]
+
+
+class Price(Table, frozen=True):
+    """US dollars for a million tokens."""
+
+    input: Annotated[float, Meta(ge=0)]
+    output: Annotated[float, Meta(ge=0)]
+
+
+class ModelConfig(Table, frozen=True):
+    context_tokens: Annotated[int, Meta(gt=0)] | None = None
+    output_tokens: Annotated[int, Meta(gt=0)] | None = None
+    price: Price | None = None
+    # Extra fields for each request, such as a reasoning effort.
+    request: dict[str, object] = {}
+
+
+class ProviderConfig(Table, frozen=True):
+    api: str | None = None
+    base_url: str | None = None
+    key_env: str | None = None
+    key_file: str | None = None
+    key_command: tuple[str, ...] = ()
+    idle_timeout_s: Annotated[float, Meta(gt=0)] = 300
+
+
+class Config(Project, frozen=True):
+    """The user's own file, which may also hold what no project can set."""
+
+    model: str | None = None
+    slots: Annotated[int, Meta(gt=0)] = 8
+    answer_within_hours: Annotated[float, Meta(gt=0)] = 72
+    models: dict[str, ModelConfig] = {}
+    providers: dict[str, ProviderConfig] = {}

@@ -1,0 +1,92 @@
+"""What a task must achieve and may not do, fixed when it is submitted."""
+
+from typing import Any
+
+from msgspec import Struct
+
+from longrein.core.config import ModelConfig, Project
+from longrein.core.role import Role
+from longrein.core.scope import Scope
+
+
+class Snapshot(Struct, frozen=True, omit_defaults=True):
+    """The user's folder as it was at submission. Paths are relative to `root`."""
+
+    root: str
+    # The files' bytes as they lay on disk, as a tree in Longrein's own object store.
+    tree: str
+    folder: str = ""
+    is_repository: bool = False
+    head: str | None = None
+    uncommitted: tuple[str, ...] = ()
+    submodules: tuple[str, ...] = ()
+    # What git ignores but the box needs: dependency folders and build products. A folder ends in `/`.
+    carried: tuple[str, ...] = ()
+    excludes: tuple[str, ...] = ()
+    author: tuple[str, str] = ("", "")
+
+
+class Model(Struct, frozen=True, omit_defaults=True):
+    name: str
+    api: str
+    base_url: str
+    needs_key: bool = True
+    config: ModelConfig = ModelConfig()
+
+    @property
+    def provider(self) -> str:
+        return self.name.partition("/")[0]
+
+    @property
+    def id(self) -> str:
+        return self.name.partition("/")[2]
+
+
+class Check(Struct, frozen=True):
+    command: str
+    # False for one that Longrein found in the project's files, which may have been failing for months.
+    named: bool = True
+
+
+class Onto(Struct, frozen=True):
+    """A commit that was delivered earlier, and the tree of its files."""
+
+    commit: str
+    tree: str
+
+
+class Contract(Struct, frozen=True, omit_defaults=True):
+    goal: str
+    role: Role
+    snapshot: Snapshot
+    # The tree that this task starts from: the snapshot's, or the work that it builds on.
+    base: str
+    path: str
+    settings: Project = Project()
+    # Every role that this task may start, at any depth, and every model that it or they may use.
+    roles: dict[str, Role] = {}
+    models: dict[str, Model] = {}
+    default_model: str | None = None
+    checks: tuple[Check, ...] = ()
+    forbid: tuple[str, ...] = ()
+    protect: tuple[str, ...] = ()
+    allow_test_changes: tuple[str, ...] = ()
+    # The kind of deliverable that a change becomes. With none, a verified tree goes to the parent task.
+    deliver: str | None = None
+    # An existing branch to deliver on top of, in place of a new one at the snapshot's HEAD.
+    branch: str | None = None
+    onto: Onto | None = None
+    # What a runner needs besides the goal, in the runner's own terms.
+    input: Any = None
+
+    @property
+    def scope(self) -> Scope:
+        role = self.role
+        submodules = tuple(f"/{path}/" for path in self.snapshot.submodules)
+        return Scope(role.read, role.write, role.hide, role.reveal, self.protect + submodules)
+
+    @property
+    def fallbacks(self) -> list[Model]:
+        """The models for this task, in the order to try them."""
+        names = self.role.models or ((self.default_model,) if self.default_model else ())
+        return [self.models[name] for name in names]

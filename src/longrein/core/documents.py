@@ -1,0 +1,36 @@
+"""Turns what a person or a model wrote into typed data, with errors that name the place and the fix."""
+
+import re
+from collections.abc import Iterable, Iterator
+from typing import Any, TypeVar
+
+import msgspec
+
+from longrein.core.errors import Problem
+
+T = TypeVar("T")
+
+
+def convert(data: Any, kind: type[T], where: str) -> T:
+    try:
+        return msgspec.convert(data, kind)
+    except msgspec.ValidationError as error:
+        message, _, place = str(error).partition(" - at ")
+        place = f" at {place.replace('$.', '')}" if place else ""
+        if unknown := re.fullmatch(r"Object contains unknown field `(.*)`", message, re.DOTALL):
+            hint = nearest(unknown[1], _keys(msgspec.json.schema(kind)))
+            raise Problem(f"{where}: unknown key `{unknown[1]}`{place}{hint}") from None
+        raise Problem(f"{where}: {message[0].lower()}{message[1:]}{place}.") from None
+
+
+def nearest(word: str, known: Iterable[str]) -> str:
+    """The end of a sentence about an unknown word: the closest known one, if any is close."""
+    import difflib
+
+    close = difflib.get_close_matches(word.lower(), sorted(set(known) - {word}), n=1)
+    return f"; did you mean `{close[0]}`?" if close else "."
+
+
+def _keys(schema: dict[str, Any]) -> Iterator[str]:
+    for definition in schema.get("$defs", {}).values():
+        yield from definition.get("properties", ())

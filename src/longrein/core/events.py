@@ -1,0 +1,283 @@
+"""The events of a ledger. What the model said, what was executed and what was verified are different kinds."""
+
+from typing import Any, Literal
+
+from msgspec import Raw, Struct
+
+from longrein.core.lifecycle import Cause, Outcome, Proposable, State
+
+Effect = Literal["read", "workspace", "external"]
+CallStatus = Literal["ok", "error", "invalid", "refused", "interrupted"]
+Phase = Literal["before", "after", "base_tests", "head_alone"]
+CheckStatus = Literal["passed", "failed", "timed_out", "cannot_start"]
+StopReason = Literal["done", "cut_off", "refusal", "paused"]
+
+
+class Blob(Struct, frozen=True):
+    """The address of content that is stored once, apart from the events."""
+
+    sha256: str
+    size: int
+
+    def __str__(self) -> str:
+        return f"blob:{self.sha256[:16]}"
+
+
+class Usage(Struct, frozen=True, omit_defaults=True):
+    """`input_tokens` includes the cached ones. `usd` is None for a model with no known price."""
+
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cache_read_tokens: int = 0
+    cache_write_tokens: int = 0
+    usd: float | None = None
+
+
+class Call(Struct, frozen=True):
+    """A call as it was proposed. `id` is unique in its task; `ref` is the provider's name for it."""
+
+    id: str
+    verb: str
+    arguments: str
+    ref: str = ""
+
+
+def _snake_case(name: str) -> str:
+    return "".join(f"_{letter.lower()}" if letter.isupper() else letter for letter in name).lstrip("_")
+
+
+class Event(Struct, frozen=True, omit_defaults=True, tag=_snake_case, tag_field="kind"):
+    """Stored ledgers hold these names and fields: add to them, with defaults, and never rename one."""
+
+
+# The life of a task
+
+
+class Submitted(Event, frozen=True):
+    contract: Blob
+
+
+class Claimed(Event, frozen=True):
+    holder: str
+
+
+class Moved(Event, frozen=True):
+    state: State
+    reason: str = ""
+
+
+class Waiting(Event, frozen=True):
+    """Parks the task until a time or, with none, until a child ends."""
+
+    reason: str
+    until: float | None = None
+
+
+class Asked(Event, frozen=True):
+    """Parks the task for a person. An answer covers only the request with this `id`."""
+
+    id: str
+    topic: str
+    reason: str
+    details: dict[str, Any] = {}
+    # The answers that fit, where a plain yes or no does not.
+    choices: tuple[str, ...] = ()
+    until: float | None = None
+
+
+class Ended(Event, frozen=True):
+    outcome: Outcome
+    summary: str
+    cause: Cause | None = None
+    result: Any = None
+    verified: bool = False
+    # What a reader must know before trusting the outcome.
+    caveats: tuple[str, ...] = ()
+
+
+class Spawned(Event, frozen=True):
+    child: str
+    name: str
+
+
+class ChildEnded(Event, frozen=True):
+    child: str
+    name: str
+    outcome: Outcome
+
+
+# What people did
+
+
+class Answered(Event, frozen=True):
+    id: str
+    approved: bool
+    by: str
+    text: str = ""
+    # Whether the approval also covers the same action later in the task.
+    always: bool = False
+    budget_usd: float | None = None
+
+
+class Steered(Event, frozen=True):
+    text: str
+    by: str
+
+
+class StopAsked(Event, frozen=True):
+    """Tells the holder to keep the work so far and let go."""
+
+    action: Literal["pause", "cancel"]
+    by: str
+
+    def fulfilled(self) -> Moved | Ended:
+        if self.action == "pause":
+            return Moved("paused", f"Paused by {self.by}.")
+        return Ended("cancelled", f"Cancelled by {self.by}.")
+
+
+# What the model was told, and what it proposed
+
+
+class Opened(Event, frozen=True):
+    """Starts a conversation, which from here on only grows."""
+
+    model: str
+    system: Blob
+    verbs: Blob
+    opening: str
+
+
+class Told(Event, frozen=True):
+    about: str
+    text: str
+
+
+class Replied(Event, frozen=True):
+    text: str
+    calls: tuple[Call, ...]
+    usage: Usage
+    stop: StopReason
+    # The provider's own items, which are replayed verbatim.
+    items: tuple[Raw, ...] = ()
+
+
+class Proposed(Event, frozen=True):
+    """A runner's claim that the task is over. Verification decides."""
+
+    outcome: Proposable
+    summary: str
+    result: Any = None
+
+
+# What was executed
+
+
+class BoxOpened(Event, frozen=True):
+    box: str
+    profile: str
+    mounts: tuple[str, ...]
+    limits: tuple[str, ...]
+    versions: dict[str, str]
+
+
+class CallStarted(Event, frozen=True):
+    """The intent, on disk before the effect starts."""
+
+    call: str
+    verb: str
+    version: int
+    effect: Effect
+    arguments: dict[str, Any]
+    scope: tuple[str, ...] = ()
+
+
+class CallEnded(Event, frozen=True):
+    """`text` is what the caller got. When that is only a part, `output` has the whole."""
+
+    call: str
+    verb: str
+    status: CallStatus
+    text: str
+    output: Blob | None = None
+    exit_code: int | None = None
+    # Bytes past the cap on stored output.
+    dropped: int = 0
+
+
+class Checkpoint(Event, frozen=True):
+    tree: str
+    files: tuple[str, ...]
+    diff: Blob
+    call: str | None = None
+    # Who made the change, if not the runner.
+    by: str | None = None
+
+
+class Refused(Event, frozen=True):
+    what: str
+    why: str
+    call: str | None = None
+
+
+class Kept(Event, frozen=True):
+    """The files that differ from the base as a session lets go."""
+
+    files: tuple[str, ...]
+
+
+# What was verified
+
+
+class Checked(Event, frozen=True):
+    command: str
+    phase: Phase
+    tree: str
+    status: CheckStatus
+    exit_code: int | None
+    seconds: float
+    output: Blob
+
+
+class Returned(Event, frozen=True):
+    """Verification turned a proposal down, and the work goes back to the runner."""
+
+    cause: Cause
+    reason: str
+    details: str = ""
+
+
+class Commit(Struct, frozen=True):
+    tree: str
+    message: str
+
+
+class Delivering(Event, frozen=True):
+    """The intent to deliver: these commits on `parent`, whose files are the tree `start`."""
+
+    branch: str
+    parent: str | None
+    start: str
+    commits: tuple[Commit, ...]
+    time: int
+    caveats: tuple[str, ...] = ()
+
+
+class Delivered(Event, frozen=True):
+    """What was read back from the destination."""
+
+    branch: str
+    commit: str
+    where: str
+
+
+class Entry(Struct, frozen=True):
+    """An event in its place in a ledger."""
+
+    seq: int
+    at: float
+    event: Event
+
+
+# How a runner hands back control: with a proposal for verification, by parking, or with an error.
+Step = Proposed | Asked | Waiting | Ended

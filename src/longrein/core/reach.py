@@ -1,0 +1,47 @@
+"""What a task can and cannot touch, as the list that people read."""
+
+from collections.abc import Iterable, Mapping
+
+from longrein.core.contract import Contract
+from longrein.core.role import Limits, Role
+from longrein.core.scope import ALWAYS_PROTECTED, HIDDEN_BY_DEFAULT
+
+Reach = dict[str, list[str]]
+
+
+def of_role(role: Role, protect: Iterable[str] = ()) -> Reach:
+    always = {
+        "verbs": role.verbs,
+        "can read": role.read,
+        "cannot see": (*role.hide, *HIDDEN_BY_DEFAULT),
+        "can write": role.write,
+        "cannot write": (*protect, *ALWAYS_PROTECTED),
+        "network": role.hosts,
+        "secrets": role.secrets,
+        "can start": role.delegates,
+        "outcomes": role.outcomes,
+        "limits": _limits(role.limits),
+    }
+    optional = {"but can see": role.reveal, "asks first": role.ask_first, "unattended": role.unattended}
+    return _rows(always, optional)
+
+
+def of_contract(contract: Contract) -> Reach:
+    optional = {
+        "ignored files in the box": contract.snapshot.carried,
+        "extra mounts": contract.settings.mounts,
+        "may change tests": contract.allow_test_changes,
+        "told not to (not enforced)": contract.forbid,
+        "model": [f"{model.name} at {model.base_url}" for model in contract.fallbacks],
+    }
+    checks = {"checks": [check.command for check in contract.checks]}
+    return of_role(contract.role, contract.scope.protect) | _rows(checks, optional)
+
+
+def _rows(always: Mapping[str, Iterable[str]], optional: Mapping[str, Iterable[str]]) -> Reach:
+    shown = {label: entries for label, entries in optional.items() if entries}
+    return {label: list(entries) for label, entries in {**always, **shown}.items()}
+
+
+def _limits(limits: Limits) -> list[str]:
+    return [f"${limits.usd:g}", f"{limits.turns} turns", f"{limits.minutes:g} minutes", f"{limits.tokens:,} tokens"]

@@ -1,0 +1,101 @@
+"""A role: the template for a session, and the rules for inheriting and narrowing it."""
+
+from collections.abc import Iterable
+from fnmatch import fnmatchcase
+from typing import Annotated, Any
+
+import msgspec
+from msgspec import Meta, Struct
+
+from longrein.core.documents import convert
+from longrein.core.lifecycle import Proposable
+from longrein.core.scope import Glob, covers
+
+# These only ever narrow, so a role adds to what it inherits and cannot drop any of it.
+ADDITIVE = ("rules", "hide", "ask_first")
+# Each entry of these lists is one more thing that the role may do.
+GRANTS = ("hosts", "secrets", "unattended", "delegates", "reveal")
+MODEL_RUNNERS = ("agent", "acp", "browser", "chat")
+
+
+class Limits(Struct, frozen=True, forbid_unknown_fields=True):
+    """One budget for a task, its retries and all its descendants."""
+
+    usd: Annotated[float, Meta(gt=0)] = 5.0
+    turns: Annotated[int, Meta(gt=0)] = 200
+    minutes: Annotated[float, Meta(gt=0)] = 60.0
+    tokens: Annotated[int, Meta(gt=0)] = 20_000_000
+    tasks: Annotated[int, Meta(ge=0)] = 100
+    depth: Annotated[int, Meta(ge=0)] = 12
+
+
+class Role(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    """Every default is the narrowest value that still lets a task end."""
+
+    name: str
+    description: str = ""
+    identity: str = ""
+    rules: tuple[str, ...] = ()
+    model: str | tuple[str, ...] = ()
+    runner: str = "agent"
+    verbs: tuple[str, ...] = ("finish",)
+    read: tuple[Glob, ...] = ()
+    hide: tuple[Glob, ...] = ()
+    reveal: tuple[Glob, ...] = ()
+    write: tuple[Glob, ...] = ()
+    hosts: tuple[str, ...] = ()
+    secrets: tuple[str, ...] = ()
+    ask_first: tuple[str, ...] = ()
+    unattended: tuple[str, ...] = ()
+    delegates: tuple[str, ...] = ()
+    outcomes: Annotated[tuple[Proposable, ...], Meta(min_length=1)] = ("answered", "gave_up", "denied")
+    result: dict[str, Any] | None = None
+    limits: Limits = Limits()
+
+    @property
+    def models(self) -> tuple[str, ...]:
+        return (self.model,) if isinstance(self.model, str) else self.model
+
+    @property
+    def needs_default_model(self) -> bool:
+        return self.runner in MODEL_RUNNERS and not self.model
+
+    @property
+    def delivers(self) -> bool:
+        return "delivered" in self.outcomes
+
+
+def lists(patterns: Iterable[str], verb: str) -> bool:
+    """Whether a role's list of verbs, which may hold `SERVER.*`, names this one."""
+    return any(fnmatchcase(verb, pattern) for pattern in patterns)
+
+
+def inherit(name: str, written: dict[str, Any], parent: Role | None, where: str) -> Role:
+    """The role that `written` describes, with what it leaves out taken from `parent`."""
+    written = {key: value for key, value in written.items() if key != "extends" and value is not None} | {"name": name}
+    own = convert(written, Role, where)
+    if parent is None:
+        return own
+    changes = {key: getattr(own, key) for key in written}
+    for key in ADDITIVE:
+        changes[key] = tuple(dict.fromkeys(getattr(parent, key) + getattr(own, key)))
+    limits = {key: getattr(own.limits, key) for key in written.get("limits", ())}
+    changes["limits"] = msgspec.structs.replace(parent.limits, **limits)
+    return msgspec.structs.replace(parent, **changes)
+
+
+def widenings(role: Role, ceiling: Role) -> list[str]:
+    """Each way in which `role` reaches further than `ceiling`."""
+    found = [f"verbs: {verb}" for verb in role.verbs if not lists(ceiling.verbs, verb)]
+    for key in GRANTS:
+        found += [f"{key}: {entry}" for entry in getattr(role, key) if entry not in getattr(ceiling, key)]
+    for key in ("read", "write"):
+        found += [f"{key}: {glob}" for glob in getattr(role, key) if not covers(getattr(ceiling, key), glob)]
+    found += [f"no longer hides: {glob}" for glob in ceiling.hide if not covers(role.hide, glob)]
+    found += [f"no longer asks first: {verb}" for verb in ceiling.ask_first if verb not in role.ask_first]
+    for key, limit in msgspec.structs.asdict(role.limits).items():
+        if limit > getattr(ceiling.limits, key):
+            found.append(f"limits: {key} {limit:g}")
+    if role.runner != ceiling.runner:
+        found.append(f"runner: {role.runner}")
+    return found

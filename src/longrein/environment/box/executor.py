@@ -1,0 +1,185 @@
+"""The first process of every box: runs commands and touches files for the host, and exits when the host lets go.
+
+It is sent as source to whatever Python the box has, so it imports nothing of Longrein's. Requests arrive on standard
+input as marshalled tuples. Answers leave as plain frames, because the host must never unmarshal what a box wrote.
+"""
+
+from __future__ import annotations
+
+import marshal
+import os
+import select
+import signal
+import stat
+import sys
+
+OUTPUT, ERRORS, DONE, FAILED = range(4)
+CHUNK = 1 << 16
+# A pipe holds at most 1 MB, so this many reads take all that a command wrote before it exited.
+DRAIN_READS = 16
+PR_SET_DUMPABLE = 4
+
+
+class Executor:
+    def __init__(self) -> None:
+        self.folder = os.getcwd()
+        self.requests = bytearray()
+        self.jobs: dict[int, int] = {}  # By process id.
+        self.outputs: dict[int, tuple[int, int]] = {}  # The job and kind of each pipe. Job 0 is thrown away.
+        self.inputs: dict[int, int] = {}  # By job.
+        self.unsent: dict[int, list[bytes]] = {}  # By pipe.
+
+    def serve(self) -> None:
+        woken, wake = os.pipe()
+        os.set_blocking(wake, False)
+        signal.set_wakeup_fd(wake, warn_on_full_buffer=False)
+        signal.signal(signal.SIGCHLD, lambda *_: None)
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+        self.send(0, DONE)
+        while True:
+            readable, writable, _ = select.select([0, woken, *self.outputs], list(self.unsent), [])
+            for fd in writable:
+                self.feed(fd)
+            for fd in readable:
+                if fd in self.outputs:
+                    self.forward(fd)
+            if woken in readable:
+                os.read(woken, CHUNK)
+                self.reap()
+            if 0 in readable and not self.receive():
+                return
+
+    def send(self, job: int, kind: int, data: bytes = b"") -> None:
+        frame = memoryview(job.to_bytes(4, "big") + bytes([kind]) + len(data).to_bytes(4, "big") + data)
+        while frame:
+            frame = frame[os.write(1, frame) :]
+
+    def receive(self) -> bool:
+        data = os.read(0, CHUNK)
+        self.requests += data
+        while len(self.requests) >= (end := 4 + int.from_bytes(self.requests[:4], "big")):
+            name, job, *arguments = marshal.loads(self.requests[4:end])
+            del self.requests[:end]
+            try:
+                getattr(self, name)(job, *arguments)
+            except (OSError, ValueError) as error:
+                reason = getattr(error, "strerror", None) or error
+                self.send(job, FAILED, f"{getattr(error, 'errno', None) or 0} {reason}".encode())
+        return bool(data)
+
+    def spawn(self, job: int, argv: list[str], env: dict[str, str], separate_errors: bool) -> None:
+        os.chdir(self.folder)
+        stdin, feeder = os.pipe()
+        pipes = [os.pipe() for _ in range(1 + separate_errors)]
+        self.inputs[job] = feeder
+        os.set_blocking(feeder, False)
+        for kind, (source, _) in enumerate(pipes):
+            os.set_blocking(source, False)
+            self.outputs[source] = (job, kind)
+        ends = [(os.POSIX_SPAWN_DUP2, fd, number) for number, fd in enumerate((stdin, pipes[0][1], pipes[-1][1]))]
+        try:
+            defaults = (signal.SIGPIPE, signal.SIGXFSZ)
+            pid = os.posix_spawnp(
+                argv[0], argv, {**os.environ, **env}, file_actions=ends, setsid=True, setsigdef=defaults
+            )
+            self.jobs[pid] = job
+        except (OSError, ValueError):
+            self.close_input(job)
+            raise
+        finally:
+            for fd in (stdin, *(sink for _, sink in pipes)):
+                os.close(fd)
+
+    def input(self, job: int, data: bytes) -> None:
+        if job in self.inputs:
+            self.unsent.setdefault(self.inputs[job], []).append(data)
+
+    def kill(self, job: int) -> None:
+        for pid in [pid for pid, other in self.jobs.items() if other == job]:
+            os.killpg(pid, signal.SIGKILL)
+
+    def read(self, job: int, path: str, limit: int) -> None:
+        with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb") as file:
+            if not stat.S_ISREG(os.fstat(file.fileno()).st_mode):
+                raise ValueError("Not a regular file")
+            self.send(job, DONE, file.read(limit))
+
+    def write(self, job: int, path: str, data: bytes, mode: int | None) -> None:
+        if mode is not None and os.path.lexists(path):
+            if stat.S_ISDIR(os.lstat(path).st_mode):
+                import shutil
+
+                os.chmod(path, 0o700)
+                shutil.rmtree(path)
+            else:
+                os.unlink(path)
+        if mode != 0:
+            os.makedirs(os.path.dirname(path), exist_ok=True)
+            if stat.S_ISLNK(mode or 0):
+                os.symlink(data, path)
+            else:
+                flags = os.O_WRONLY | os.O_CREAT | os.O_TRUNC | os.O_NONBLOCK
+                with open(os.open(path, flags, stat.S_IMODE(mode or 0o666)), "wb") as file:
+                    file.write(data)
+        self.send(job, DONE)
+
+    def feed(self, fd: int) -> None:
+        queue = self.unsent[fd]
+        try:
+            rest = queue[0][os.write(fd, queue[0]) :] if queue[0] else None
+        except BrokenPipeError:
+            rest = None
+        if rest is None:
+            self.close_input(next(job for job, other in self.inputs.items() if other == fd))
+            return
+        queue[:1] = [rest] if rest else []
+        if not queue:
+            del self.unsent[fd]
+
+    def close_input(self, job: int) -> None:
+        if job in self.inputs:
+            self.unsent.pop(self.inputs[job], None)
+            os.close(self.inputs.pop(job))
+
+    def forward(self, fd: int) -> bool:
+        try:
+            data = os.read(fd, CHUNK)
+        except BlockingIOError:
+            return False
+        job, kind = self.outputs[fd]
+        if not data:
+            del self.outputs[fd]
+            os.close(fd)
+        elif job:
+            self.send(job, kind, data)
+        return bool(data)
+
+    def reap(self) -> None:
+        while True:
+            try:
+                pid, status = os.waitpid(-1, os.WNOHANG)
+            except ChildProcessError:
+                return
+            if not pid:
+                return
+            if job := self.jobs.pop(pid, 0):
+                self.finish(job, 128 + os.WTERMSIG(status) if os.WIFSIGNALED(status) else os.WEXITSTATUS(status))
+
+    def finish(self, job: int, code: int) -> None:
+        """A background child may hold the pipes open for ever, so the exit ends the job, not the end of output."""
+        for fd in [fd for fd, (other, _) in self.outputs.items() if other == job]:
+            if all(self.forward(fd) for _ in range(DRAIN_READS)) or fd in self.outputs:
+                self.outputs[fd] = (0, OUTPUT)
+        self.close_input(job)
+        self.send(job, DONE, b"%d" % code)
+
+
+if __name__ == "__main__":
+    if sys.platform == "linux":
+        import ctypes
+
+        # Commands run as the same user. Without this they could write to our memory, and so forge exit codes.
+        ctypes.CDLL(None).prctl(PR_SET_DUMPABLE, 0, 0, 0, 0)
+    os.umask(0o022)
+    Executor().serve()
+    os._exit(0)

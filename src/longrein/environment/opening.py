@@ -1,0 +1,134 @@
+"""Opens a box around a new workspace, as a contract says."""
+
+import asyncio
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from longrein.core.contract import Contract
+from longrein.core.errors import Fault
+from longrein.core.events import BoxOpened
+from longrein.core.ports import Box
+from longrein.environment import toolchain
+from longrein.environment.box import commands
+from longrein.environment.box.bubblewrap import Bubblewrap
+from longrein.environment.box.spec import BoxKind, Mount, Spec
+from longrein.environment.history import History
+from longrein.environment.workspace import Capture, Workspace
+from longrein.settings.places import Places
+from longrein.trees.objects import FOLDER, Objects
+
+# Nobody is there to answer an editor, a pager or a prompt.
+UNATTENDED = {
+    **dict.fromkeys(("EDITOR", "VISUAL", "GIT_EDITOR", "GIT_SEQUENCE_EDITOR"), "true"),
+    **dict.fromkeys(("PAGER", "GIT_PAGER"), "cat"),
+    "GIT_TERMINAL_PROMPT": "0",
+    "CI": "1",
+    "NO_COLOR": "1",
+    "TERM": "dumb",
+    "LANG": "C.UTF-8",
+    # Python trusts a cached file of the same size and second, which hides a quick second edit.
+    "PYTHONDONTWRITEBYTECODE": "1",
+    "UV_OFFLINE": "1",
+}
+
+
+class OpenBox:
+    """A box and its workspace."""
+
+    def __init__(self, kind: BoxKind, box: Box, workspace: Workspace, history: History, spec: Spec) -> None:
+        self.box, self.workspace, self.spec, self.running = box, workspace, spec, True
+        self.kind = kind
+        self._history = asyncio.ensure_future(asyncio.to_thread(history.fill))
+
+    @classmethod
+    async def open(
+        cls, places: Places, contract: Contract, tree: str, *, checks: bool = False, whole: bool = False
+    ) -> "OpenBox":
+        """A box for `checks` is writable whatever the role. With `whole`, it also has the tree's hidden files."""
+        kind: BoxKind = Bubblewrap(contract.path, places.made())
+        preparing = asyncio.ensure_future(asyncio.to_thread(_prepare, places, contract, tree, kind, checks, whole))
+        try:
+            workspace, history, spec = await asyncio.shield(preparing)
+            return cls(kind, await kind.start(spec), workspace, history, spec)
+        except BaseException:
+            # A thread cannot be cancelled; what it is making must still be removed.
+            await asyncio.wait([preparing])
+            if not preparing.exception():
+                await asyncio.to_thread(preparing.result()[0].close)
+            raise
+
+    def event(self) -> BoxOpened:
+        spec = self.spec
+        mounts = (*map(str, spec.mounts), *(f"{path} (read-only)" for path in spec.toolchain))
+        profile = "read-only" if spec.read_only else "offline"
+        return BoxOpened(self.box.kind, profile, mounts, self.box.limits, self.box.versions)
+
+    async def ready(self) -> Box:
+        """The box, once it may run commands."""
+        await asyncio.shield(self._history)
+        return self.box
+
+    async def run(
+        self, argv: Sequence[str], timeout_s: float, *, stdin: bytes = b"", env: Mapping[str, str] | None = None
+    ) -> commands.Ran:
+        return await commands.run(await self.ready(), argv, timeout_s, stdin=stdin, env=env)
+
+    async def capture(self) -> Capture:
+        return await asyncio.to_thread(self.workspace.capture)
+
+    async def undo(self, capture: Capture) -> None:
+        """Puts back what was refused. The captured tree never held it, so nothing rests on this succeeding."""
+        objects, root = self.workspace.objects, self.workspace.snapshot.root
+        for change, _ in sorted(capture.refused, key=lambda refused: refused[0].old is not None):
+            old = change.old
+            files = objects.files(old.id, f"{change.path}/") if old and old.mode == FOLDER else []
+            for path, item in [(change.path, None if files else old), *files]:
+                try:
+                    await self.box.write(
+                        f"{root}/{path}", objects.read(item.id) if item else b"", item.mode if item else 0
+                    )
+                except OSError:
+                    continue
+
+    async def stop(self) -> None:
+        """Ends every process, and keeps the workspace."""
+        await self.box.close()
+        self.running = False
+
+    async def start(self) -> None:
+        self.box, self.running = await self.kind.start(self.spec), True
+
+    async def close(self) -> None:
+        await self.stop()
+        await asyncio.wait([self._history])
+        await asyncio.to_thread(self.workspace.close)
+
+
+def _prepare(
+    places: Places, contract: Contract, tree: str, kind: BoxKind, checks: bool, whole: bool
+) -> tuple[Workspace, History, Spec]:
+    snapshot, scope, root = contract.snapshot, contract.scope, Path(contract.snapshot.root)
+    objects = Objects.of(places.project(snapshot.root))
+    path = toolchain.search_path(contract.path, root, snapshot.folder)
+    name, email = snapshot.author
+    identity = {
+        f"GIT_{who}_{key}": fact for who in ("AUTHOR", "COMMITTER") for key, fact in (("NAME", name), ("EMAIL", email))
+    }
+    env = {**UNATTENDED, **identity, "PATH": path, "HOME": str(Path.home())}
+    extra = [Path(os.path.expanduser(mount)) for mount in contract.settings.mounts]
+    for mount in extra:
+        if not mount.is_absolute() or not mount.exists() or any(f.is_relative_to(mount.resolve()) for f in places):
+            raise Fault(f"Cannot mount {mount}: it must exist, be absolute, and not hold Longrein's own folders.")
+    shown = toolchain.visible(path, root, places)
+    workspace = Workspace(
+        places.made("boxes"), objects, snapshot, tree, scope, overlays=kind.has_overlays(), whole=whole
+    )
+    try:
+        history = History(objects, snapshot, scope, workspace.folder)
+    except BaseException:
+        workspace.close()
+        raise
+    mounts = [*(Mount(mount, str(mount)) for mount in extra), *workspace.mounts, *history.mounts]
+    read_only = not (checks or scope.write)
+    return workspace, history, Spec(shown, list(places), mounts, read_only, str(root / snapshot.folder), env)

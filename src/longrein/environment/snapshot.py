@@ -1,0 +1,188 @@
+"""Takes the user's folder, as it is now, into Longrein's object store. The folder is only read."""
+
+import getpass
+import os
+import re
+import shutil
+import tempfile
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+import msgspec
+
+from longrein.core.contract import Snapshot
+from longrein.core.errors import Problem
+from longrein.core.scope import Scope
+from longrein.environment import ignored
+from longrein.settings.places import Places
+from longrein.trees.git import EMPTY_TREE, Git, GitFailed, nul_ended
+
+# Several times the Linux kernel. More than this is a folder that nobody meant to hand over.
+MAX_FILES = 500_000
+SHA1_LENGTH = 40
+# How many fields come before the path in each kind of line of `git status --porcelain=v2`.
+_STATUS_FIELDS = {"1": 8, "u": 10, "?": 1, "!": 1}
+
+
+class Location(NamedTuple):
+    root: Path
+    folder: str = ""
+    is_repository: bool = False
+
+
+@dataclass
+class _Listing:
+    head: str | None = None
+    files: list[str] = field(default_factory=list)
+    uncommitted: list[str] = field(default_factory=list)
+    ignored: set[str] = field(default_factory=set)
+    submodules: list[str] = field(default_factory=list)
+
+
+def locate(folder: Path) -> Location:
+    """The project that a folder belongs to: its repository's top, or else the folder itself."""
+    try:
+        top, prefix = Git(folder).line("rev-parse", "--show-toplevel", "--show-prefix").split("\n")
+    except GitFailed as error:
+        if "not a git repository" not in str(error):
+            raise Problem(str(error)) from None
+        return Location(folder.resolve())
+    return Location(Path(top), prefix.rstrip("/"), is_repository=True)
+
+
+def take(
+    places: Places, where: Location, scope: Scope, include: tuple[str, ...] = (), ref: str | None = None
+) -> Snapshot:
+    """With `ref`, the files are those of that commit, and only dependency folders come from the folder."""
+    root, project = where.root, places.project(str(where.root))
+    if Path.home().is_relative_to(root):
+        raise Problem(f"{root} holds your whole home folder; run this from a project's folder.")
+    git = Git(root) if where.is_repository else Git.own(project, root)
+    listing = _list(git, "", scope, _inside(root, places))
+    if len(listing.files) > MAX_FILES:
+        raise Problem(f"{root} has more than {MAX_FILES:,} files that git does not ignore.")
+    if listing.head and len(listing.head) != SHA1_LENGTH:
+        raise Problem(f"{root} is a SHA-256 repository, which Longrein cannot work on.")
+    carried = [path for path in ignored.carried(root, listing.ignored, include) if not scope.hidden(path)]
+    for name in (*listing.uncommitted, *carried):
+        if re.search("[\udc80-\udcff]", name):
+            raise Problem(f"The name of {os.fsencode(name)!r} is not UTF-8; commit, ignore or rename that file.")
+    snapshot = Snapshot(
+        root=str(root),
+        tree=_store(project, root, listing.files),
+        folder=where.folder,
+        is_repository=where.is_repository,
+        head=listing.head,
+        uncommitted=tuple(sorted(listing.uncommitted)) if where.is_repository else (),
+        submodules=tuple(listing.submodules),
+        carried=tuple(carried),
+        excludes=_excludes(git) if where.is_repository else (),
+        author=_author(Git(root)),
+    )
+    if ref is None:
+        return snapshot
+    commit = git.commit_id(ref) if listing.head else None
+    if not commit or not listing.head:
+        raise Problem(f"`{ref}` names no commit in {root}.")
+    paths = git.fields("diff-tree", "-r", "-z", "--name-only", "--ignore-submodules", listing.head, commit)
+    tree = as_committed(project, snapshot, commit, {*paths, *snapshot.uncommitted})
+    return msgspec.structs.replace(snapshot, tree=tree, head=commit, uncommitted=())
+
+
+def as_committed(project: Path, snapshot: Snapshot, commit: str | None, paths: Iterable[str]) -> str:
+    """The snapshot's tree, with these paths as a checkout of `commit` would leave them on disk."""
+    paths = sorted(paths)
+    with (
+        tempfile.TemporaryDirectory(dir=project) as files,
+        Git(snapshot.root).with_new_index() as (theirs, _),
+        Git.own(project, files).with_new_index() as (ours, _),
+    ):
+        theirs("read-tree", commit or EMPTY_TREE)
+        committed = sorted(set(theirs.fields("ls-files", "-z")).intersection(paths))
+        theirs("checkout-index", f"--prefix={files}/", "-z", "--stdin", input=nul_ended(committed))
+        ours("read-tree", snapshot.tree)
+        ours("update-index", "--force-remove", "-z", "--stdin", input=nul_ended(paths))
+        ours("update-index", "--add", "--replace", "-z", "--stdin", input=nul_ended(committed))
+        return ours.line("write-tree")
+
+
+def _list(git: Git, prefix: str, scope: Scope, skip: tuple[str, ...]) -> _Listing:
+    listing, untracked, deleted = _Listing(), [], set()
+    options = ("--branch", "--no-ahead-behind", "-uall", "--ignored=matching", "--no-renames", "--ignore-submodules")
+    for line in git.fields("status", "--porcelain=v2", "-z", *options):
+        if line.startswith("#"):
+            if found := re.fullmatch(r"# branch\.oid (\w+)", line):
+                listing.head = found[1]
+            continue
+        *facts, name = line.split(" ", _STATUS_FIELDS[line[0]])
+        if (path := prefix + name).startswith(skip):
+            continue
+        if facts == ["!"]:
+            listing.ignored.add(path)
+        elif facts == ["?"]:
+            untracked.append(path)
+        elif not facts[2].startswith("S"):
+            listing.uncommitted.append(path)
+            if facts[1].endswith("D"):
+                deleted.add(path)
+    for line in git.fields("ls-files", "--stage", "-z"):
+        path = prefix + line.partition("\t")[2]
+        if line.startswith("160000"):
+            listing.submodules.append(path)
+        elif path not in deleted:
+            listing.files.append(path)
+    work, scratch = ignored.split_untracked(untracked)
+    listing.ignored |= scratch
+    listing.submodules += [path.rstrip("/") for path in work if path.endswith("/")]
+    # A secret that was never committed must not end up in a branch.
+    work = [path for path in work if not path.endswith("/") and not scope.hidden(path)]
+    listing.files += work
+    listing.uncommitted += work
+    for path in listing.submodules:
+        if (inner := Path(git.folder, path.removeprefix(prefix))).joinpath(".git").exists():
+            nested = _list(Git(inner), f"{path}/", scope, skip)
+            listing.files += nested.files
+            listing.ignored |= nested.ignored
+    return listing
+
+
+def _store(project: Path, root: Path, files: list[str]) -> str:
+    """An index kept from the last snapshot spares reading the files that have not changed since."""
+    kept = project / "index"
+    with Git.own(project, root).with_new_index(beside=project) as (git, index):
+        config = {"core.fsyncMethod": "fsync"}  # Batched flushing fails when git writes packs and loose files.
+        if kept.exists():
+            with kept.open("rb") as source, index.open("wb") as copy:
+                shutil.copyfileobj(source, copy)
+                # Git distrusts entries that are as new as their index, and tells by this time.
+                written = os.fstat(source.fileno()).st_mtime_ns
+            os.utime(index, ns=(written, written))
+            if gone := set(git.fields("ls-files", "-z")).difference(files):
+                git("update-index", "--force-remove", "-z", "--stdin", input=nul_ended(gone))
+        else:
+            config["core.bigFileThreshold"] = "0"  # One pack, in place of a file for each object.
+        git("update-index", "--add", "--remove", "--replace", "-z", "--stdin", input=nul_ended(files), config=config)
+        tree = git.line("write-tree")
+        if index.exists():
+            index.replace(kept)
+    return tree
+
+
+def _inside(root: Path, places: Places) -> tuple[str, ...]:
+    """Longrein's own folders, where they lie in the project."""
+    return tuple(f"{folder.relative_to(root)}/" for folder in places if folder.is_relative_to(root))
+
+
+def _excludes(git: Git) -> tuple[str, ...]:
+    default = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "git/ignore")
+    own = git.line("config", "--type=path", f"--default={default}", "core.excludesFile")
+    files = (Path(git.folder, name) for name in (own, git.line("rev-parse", "--git-path", "info/exclude")))
+    lines = (line for file in files if file.is_file() for line in file.read_text("utf-8-sig", "replace").splitlines())
+    return tuple(line for line in lines if line.strip() and not line.startswith("#"))
+
+
+def _author(git: Git) -> tuple[str, str]:
+    found = re.match(r"(.+) <(.*)>", git.maybe("var", "GIT_AUTHOR_IDENT") or "")
+    return (found[1], found[2]) if found else (getpass.getuser(), f"{getpass.getuser()}@localhost")

@@ -1,0 +1,95 @@
+"""Takes a claimed task as far as it can go: run, verify, and round again, until it ends or parks."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable
+
+from longrein.core import events as e
+from longrein.core.errors import Fault, Problem, StaleClaim, StoreFault
+from longrein.core.lifecycle import ENDINGS
+from longrein.session import checks
+from longrein.session.progress import Verdicts
+from longrein.session.session import Session
+from longrein.session.verification import verify
+
+log = logging.getLogger(__name__)
+
+
+async def conduct(session: Session) -> None:
+    """Cancelling this stops the session: as its task was asked to stop, or else to be resumed later."""
+    try:
+        session.interruptible = True
+        last = await _work(session)
+    except asyncio.CancelledError:
+        session.journal.refresh()
+        last = None
+    except (StaleClaim, StoreFault):
+        await session.close()
+        raise
+    except (Fault, Problem) as error:
+        last = e.Ended("error", str(error), getattr(error, "cause", "environment"))
+    except Exception as error:
+        log.exception("Task %s met an error that nothing expected", session.task.id)
+        last = e.Ended("error", f"Longrein met an error that it did not expect: {error!r}", "environment")
+    session.interruptible = False
+    await _let_go(session, last)
+
+
+async def _work(session: Session) -> e.Event | None:
+    """The event that ends this session; None if it only stopped."""
+    if session.task.stop and not session.view(Verdicts).delivering:
+        return None
+    if not session.contract.checks:
+        return await _rounds(session, None)
+    baseline = asyncio.ensure_future(checks.baseline(session))
+    rounds = asyncio.ensure_future(_rounds(session, baseline))
+    try:
+        # A check that cannot start makes the rest pointless, so its failure ends the work at once.
+        done, _ = await asyncio.wait([baseline, rounds], return_when=asyncio.FIRST_COMPLETED)
+        if baseline in done:
+            baseline.result()
+        return await rounds
+    finally:
+        for job in (baseline, rounds):
+            job.cancel()
+        await asyncio.gather(baseline, rounds, return_exceptions=True)
+
+
+async def _rounds(session: Session, baseline: Awaitable[object] | None) -> e.Event | None:
+    verdicts, runner = session.view(Verdicts), session.services.runner(session.contract.role.runner)
+    while not session.task.stop or verdicts.delivering:
+        session.journal.news = False
+        step: e.Event | None = verdicts.proposal or await runner(session)
+        if isinstance(step, e.Ended) and ENDINGS[step.outcome].state == "completed":
+            raise Fault("The runner tried to complete the task itself; only verification can.", "no_outcome")
+        if isinstance(step, e.Proposed):
+            if session.task.state != "verifying":
+                session.record(e.Moved("verifying") if verdicts.proposal else step)
+            step = await verify(session, verdicts.proposal, baseline) if verdicts.proposal else None
+        if step and not isinstance(step, e.Returned):
+            return step
+        session.record(step or e.Moved("running"))
+    return None
+
+
+async def _let_go(session: Session, last: e.Event | None) -> None:
+    """Keeps the work, leaves no process, and only then gives up the claim."""
+    journal = session.journal
+    try:
+        # A call that a pause cuts short is rolled back, as after a crash. Anything else is kept.
+        if last or (session.task.stop and session.task.stop.action == "cancel"):
+            await session.stop_box()
+    except (Fault, OSError):
+        log.exception("Task %s keeps only its last checkpoint", session.task.id)
+    finally:
+        await session.close()
+    task = session.task
+    files = session.objects.paths(task.base, task.tree) if task.tree != task.base else ()
+    with session.store.db.transaction():
+        journal.refresh()
+        if session.task.stop and not isinstance(last, e.Ended):
+            last = session.task.stop.fulfilled()
+        elif last is None or (isinstance(last, e.Waiting) and last.until is None and journal.news):
+            # A child that ended after the runner last looked would otherwise never wake it.
+            last = e.Moved("queued")
+        session.record(*[e.Kept(files)] * (files != task.files), last)

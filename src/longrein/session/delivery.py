@@ -1,0 +1,71 @@
+"""Decides which commits a verified tree becomes, delivers them once, and reads them back."""
+
+import asyncio
+import re
+
+from longrein.core import events as e
+from longrein.core.errors import Fault
+from longrein.core.text import one_line, plain, some
+from longrein.environment.snapshot import as_committed
+from longrein.session import checks, test_edits
+from longrein.session.session import Session
+from longrein.trees.git import EMPTY_TREE
+
+SUBJECT_LENGTH = 72
+SLUG_LENGTH = 32
+
+
+async def plan(session: Session, summary: str, caveats: list[str]) -> e.Delivering:
+    contract, task, snapshot = session.contract, session.task, session.contract.snapshot
+    parent, start = (contract.onto.commit, contract.onto.tree) if contract.onto else (snapshot.head, contract.base)
+    if snapshot.uncommitted and not contract.onto:
+        project = session.objects.project
+        start = await asyncio.to_thread(as_committed, project, snapshot, snapshot.head, snapshot.uncommitted)
+    commits = [e.Commit(task.tree, message(task.id, task.title, summary))]
+    if not snapshot.is_repository and not contract.onto:
+        start = EMPTY_TREE
+        commits.insert(0, e.Commit(contract.base, message(task.id, "The folder as this task received it")))
+    elif start != contract.base:
+        if parent and (alone := await _alone(session, start)):
+            commits = [e.Commit(alone, commits[0].message)]
+            caveats = [*caveats, "Your uncommitted work is not in the branch: the change stands on HEAD alone."]
+        else:
+            why = "These changes lay uncommitted in the folder. They are not the agent's; its change builds on them."
+            commits.insert(
+                0, e.Commit(contract.base, message(task.id, "Uncommitted work, as it stood at submission", why))
+            )
+            yours = some(session.objects.paths(start, contract.base))
+            caveats = [*caveats, f"The change needs your uncommitted work ({yours}), a separate commit beneath it."]
+    slug = "-".join(re.findall("[a-z0-9]+", task.title.lower()[:SLUG_LENGTH]))
+    branch = contract.branch or f"longrein/{slug}-{task.id}".replace("/-", "/")
+    return e.Delivering(branch, parent, start, tuple(commits), int(session.store.db.now()), tuple(caveats))
+
+
+async def carry_out(session: Session, intent: e.Delivering) -> e.Delivered:
+    """`intent` is in the ledger already."""
+    assert session.contract.deliver
+    deliverable = session.services.deliverable(session.contract.deliver)
+    await session.durable()
+    try:
+        await asyncio.to_thread(deliverable.deliver, session.contract, intent)
+        return await asyncio.to_thread(deliverable.read_back, session.contract, intent)
+    except Fault as fault:
+        raise Fault(str(fault), "not_delivered") from None
+
+
+def message(task: str, subject: str, body: str = "") -> str:
+    paragraphs = (one_line(subject, SUBJECT_LENGTH), plain(body).strip(), f"Longrein-Task: {task}\n")
+    return "\n\n".join(filter(None, paragraphs))
+
+
+async def _alone(session: Session, committed: str) -> str | None:
+    """The change on the committed files alone, if it applies there and passes all that it passed with the rest."""
+    objects, contract = session.objects, session.contract
+    tree, _ = await asyncio.to_thread(objects.merge, contract.base, committed, session.task.tree)
+    if not tree or tree == committed:
+        return None
+    edits = await asyncio.to_thread(test_edits.find, objects, contract, committed, tree)
+    for candidate in (tree, edits.tree) if edits else (tree,):
+        if any(checked.status != "passed" for checked in await checks.run(session, "head_alone", candidate)):
+            return None
+    return tree

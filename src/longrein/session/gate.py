@@ -1,0 +1,174 @@
+"""The one path from a proposed call to an effect: validate, authorise, record the intent, run, record the result."""
+
+import asyncio
+import itertools
+from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+
+from longrein.core import events as e
+from longrein.core.documents import nearest
+from longrein.core.errors import Problem
+from longrein.core.role import lists
+from longrein.core.text import head_and_tail, one_line
+from longrein.session.progress import Answers, Calls
+from longrein.session.verb import Result, Use, Verb
+
+if TYPE_CHECKING:
+    from longrein.session.session import Session
+
+# What a caller gets of one output: about 8,000 tokens.
+MAX_SHOWN = 30_000
+INTERRUPTED = (
+    "This call was interrupted, and was not run again. The workspace is back as it was before the call, "
+    "and any background processes are gone."
+)
+
+
+class Gate:
+    def __init__(self, session: "Session") -> None:
+        self._session = session
+        self._verbs: Mapping[str, Verb] | None = None
+        self._one_writer = asyncio.Lock()
+
+    async def verbs(self) -> Mapping[str, Verb]:
+        if self._verbs is None:
+            self._verbs = await self._session.services.verbs(self._session)
+        return self._verbs
+
+    async def call_all(self, calls: Sequence[e.Call]) -> e.Step | None:
+        """Runs the calls of one reply: neighbouring reads together, the rest in order, and `finish` last."""
+        verbs = await self.verbs()
+
+        def is_read(call: e.Call) -> bool:
+            return call.verb != "finish" and call.verb in verbs and verbs[call.verb].effect == "read"
+
+        for together, group in itertools.groupby(sorted(calls, key=lambda call: call.verb == "finish"), is_read):
+            for batch in [list(group)] if together else [[call] for call in group]:
+                endings = await asyncio.gather(*map(self.call, batch)) if batch[1:] else [await self.call(batch[0])]
+                for ending in endings:
+                    if not isinstance(ending, e.CallEnded):
+                        return ending
+        return None
+
+    async def call(self, call: e.Call) -> e.CallEnded | e.Step:
+        """A call that already has a result in the ledger gets that result, and is not run."""
+        if ended := self._session.view(Calls).ended.get(call.id):
+            return ended
+        verbs = await self.verbs()
+        if not (verb := verbs.get(call.verb)):
+            why = f"this role has no such verb (it has {one_line(', '.join(verbs), 400)}){nearest(call.verb, verbs)}"
+            return self.end(call, refusal(call.id, f"call {one_line(call.verb, 80)}", why.removesuffix(".")))
+        try:
+            given = msgspec.json.decode(call.arguments.strip() or "{}", type=dict)
+            arguments = verb.parse(given)
+        except (msgspec.DecodeError, RecursionError) as error:
+            return self.end(call, Result(f"The arguments must be one JSON object: {error}.", "invalid"))
+        except Problem as problem:
+            return self.end(call, Result(str(problem), "invalid"))
+        use = Use(self._session, call.id)
+        outcome = (
+            await self._after_interruption(use, verb, given, arguments)
+            or self._out_of_scope(use, verb, arguments)
+            or self._unapproved(use, verb, given)
+        )
+        async with self._one_writer if verb.effect == "workspace" else nullcontext():
+            outcome = outcome or await self._run(use, verb, given, arguments)
+            if isinstance(outcome, e.Proposed):
+                self.end(call, Result("Received. Longrein now verifies it.", events=(outcome,)))
+            return self.end(call, outcome) if isinstance(outcome, Result) else outcome
+
+    def end(self, call: e.Call, result: Result) -> e.CallEnded:
+        """Records a call's one result."""
+        data = result.output.encode(errors="replace") if isinstance(result.output, str) else result.output
+        text = data.decode(errors="replace")
+        blob = self._session.put(data) if len(text) > MAX_SHOWN or text.encode() != data else None
+        text = "\n".join(filter(None, (head_and_tail(text, MAX_SHOWN, blob).removesuffix("\n"), result.remark)))
+        ended = e.CallEnded(
+            call.id, call.verb, result.status, text or "(no output)", blob, result.exit_code, result.dropped
+        )
+        self._session.record(ended, *result.events)
+        return ended
+
+    async def _run(self, use: Use, verb: Verb, given: dict[str, Any], arguments: dict[str, Any]) -> Result | e.Step:
+        session = self._session
+        if verb.effect == "workspace":
+            await session.box()
+        paths = ((access, name) for access, name in (("read", verb.reads), ("write", verb.writes)) if name)
+        scope = tuple(f"{access} {use.path(arguments[name])}" for access, name in paths)
+        with session.uninterrupted() if verb.effect == "external" else nullcontext():
+            session.record(e.CallStarted(use.call, verb.name, verb.version, verb.effect, given, scope))
+            if verb.effect != "read":
+                await session.durable()
+            try:
+                async with asyncio.timeout(verb.timeout_s):
+                    result = await verb.run(use, **arguments)
+            except TimeoutError:
+                unknown = " Whether it took effect is unknown." if verb.effect == "external" else ""
+                result = Result(f"{verb.name} did not end in time.{unknown}", "error")
+            except (Problem, OSError) as error:
+                result = Result(getattr(error, "strerror", None) or str(error), "error")
+        if verb.effect == "workspace" and isinstance(result, Result):
+            changes = await session.checkpoint(use.call)
+            undone = [
+                f"Undone: {event.what}, because {event.why}." for event in changes if isinstance(event, e.Refused)
+            ]
+            remark = "\n".join(filter(None, (result.remark, *undone)))
+            status = "refused" if undone else result.status
+            result = result._replace(status=status, remark=remark, events=(*result.events, *changes))
+        return result
+
+    async def _after_interruption(
+        self, use: Use, verb: Verb, given: dict[str, Any], arguments: dict[str, Any]
+    ) -> Result | e.Step | None:
+        """What becomes of a call that was started and has no result. None means that it may run."""
+        starts = self._session.view(Calls).starts.get(use.call)
+        if not starts or verb.effect == "read":
+            return None
+        if verb.effect == "workspace":
+            return Result(INTERRUPTED, "interrupted")
+        if verb.look_up:
+            return await verb.look_up(use, **arguments)
+        if verb.idempotent:
+            return None
+        id = f"{use.call}/unknown/{starts}"
+        if not (answer := self._session.answer(id)):
+            reason = f"Effect unknown: {verb.name} was interrupted. Approve to run it again; reject if it took effect."
+            return self._session.request(id, "effect_unknown", reason, verb=verb.name, arguments=given)
+        said = f"This call was interrupted, and may have taken effect. A person chose not to repeat it. {answer.text}"
+        return None if answer.approved else Result(said, "interrupted")
+
+    def _out_of_scope(self, use: Use, verb: Verb, arguments: dict[str, Any]) -> Result | None:
+        scope = self._session.contract.scope
+        if verb.writes:
+            path = use.in_project(arguments[verb.writes])
+            if why := "it is outside the project" if path is None else scope.why_not_write(path):
+                return refusal(use.call, f"write {path or arguments[verb.writes]}", why)
+        # Anything else that the box can see is on its list of mounts; and a folder shows only what may be read.
+        if verb.reads and (path := use.in_project(arguments[verb.reads])):
+            withheld = self._session.objects.unreadable(self._session.task.tree, scope, "")
+            if scope.hidden(path) or path in withheld:
+                return refusal(use.call, f"read {path}", "it is hidden from this task")
+        return None
+
+    def _unapproved(self, use: Use, verb: Verb, given: dict[str, Any]) -> Result | e.Step | None:
+        role, action = self._session.contract.role, {"verb": verb.name, "arguments": given}
+        if lists(role.ask_first, verb.name):
+            why = "the role asks first"
+        elif verb.effect == "external" and not lists(role.unattended, verb.name):
+            why = "it acts outside the box"
+        else:
+            return None
+        earlier = self._session.view(Answers).about("call")
+        if any(answer.approved and answer.always and asked.details == action for asked, answer in earlier):
+            return None
+        if not (answer := self._session.answer(use.call)):
+            return self._session.request(use.call, "call", f"{verb.name} needs approval: {why}.", (), **action)
+        rejected = f"{answer.by} rejected it" + (f": {answer.text}" if answer.text else "")
+        return None if answer.approved else refusal(use.call, f"call {verb.name}", rejected)
+
+
+def refusal(call: str, what: str, why: str) -> Result:
+    return Result(f"Refused: {what}, because {why}.", "refused", events=(e.Refused(what, why, call),))

@@ -1,0 +1,70 @@
+"""A task's ledger as its session sees it. All that a session knows is a view of these events."""
+
+import time
+from typing import Protocol, TypeVar, cast
+
+from longrein.core.events import Entry, Event
+from longrein.core.task import Task
+from longrein.store import Store
+
+
+class View(Protocol):
+    """A fold of the ledger. It is made with no arguments, and sees each entry once, in order."""
+
+    def apply(self, entry: Entry) -> None: ...
+
+
+V = TypeVar("V", bound=View)
+
+
+class Journal:
+    """It may outlive one session, so that a parent which wakes often does not read its ledger again each time."""
+
+    def __init__(self, store: Store, task: Task) -> None:
+        self.store, self.task = store, task
+        self.entries: list[Entry] = []
+        # Set by each event that another writer adds, so that a session does not park on stale knowledge.
+        self.news = False
+        self._views: dict[type, View] = {}
+        self._epoch, self._since = task.epoch, time.monotonic()
+
+    def begin(self, task: Task) -> None:
+        """Starts writing under the claim that `task` was just given."""
+        self.task, self._epoch, self._since = task, task.epoch, time.monotonic()
+        self.refresh()
+
+    @property
+    def unbilled_s(self) -> float:
+        """Active time since the last write. This clock stands still while the machine sleeps."""
+        return time.monotonic() - self._since
+
+    def record(self, *events: Event) -> None:
+        """Writes the events together or not at all. They reach the disk with the next shared commit."""
+        seconds, self._since = self.unbilled_s, time.monotonic()
+        self.task = task = self.store.append(self.task.id, *events, epoch=self._epoch, seconds=seconds)
+        if task.seq == len(self.entries) + len(events):
+            for event in events:
+                self._add(Entry(len(self.entries) + 1, task.updated, event))
+        else:
+            self.refresh()
+
+    def refresh(self) -> None:
+        for entry in self.store.entries(self.task.id, len(self.entries)):
+            self.news = True
+            self._add(entry)
+        if self.task.seq < len(self.entries):
+            self.task = self.store.get(self.task.id)
+
+    def view(self, kind: type[V]) -> V:
+        """The one instance of this view, which stays up to date from now on."""
+        if kind not in self._views:
+            view = kind()
+            for entry in self.entries:
+                view.apply(entry)
+            self._views[kind] = view
+        return cast(V, self._views[kind])
+
+    def _add(self, entry: Entry) -> None:
+        self.entries.append(entry)
+        for view in self._views.values():
+            view.apply(entry)

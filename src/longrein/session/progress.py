@@ -1,0 +1,65 @@
+"""Views of the ledger that every session needs."""
+
+from longrein.core import events as e
+
+
+class Calls:
+    def __init__(self) -> None:
+        self.starts: dict[str, int] = {}
+        self.ended: dict[str, e.CallEnded] = {}
+        # Whether a call may have left something in the box, such as a process, that no checkpoint holds.
+        self.box_used = False
+
+    def apply(self, entry: e.Entry) -> None:
+        match event := entry.event:
+            case e.CallStarted():
+                self.starts[event.call] = self.starts.get(event.call, 0) + 1
+                self.box_used |= event.effect == "workspace" and not event.scope
+            case e.CallEnded():
+                self.ended[event.call] = event
+            case e.BoxOpened():
+                self.box_used = False
+
+
+class Answers:
+    """Each request that a person has answered, with the answer, by the request's id."""
+
+    def __init__(self) -> None:
+        self.asked: dict[str, e.Asked] = {}
+        self.given: dict[str, e.Answered] = {}
+
+    def apply(self, entry: e.Entry) -> None:
+        match event := entry.event:
+            case e.Asked():
+                self.asked[event.id] = event
+            case e.Answered():
+                self.given[event.id] = event
+
+    def about(self, topic: str) -> list[tuple[e.Asked, e.Answered]]:
+        return [(self.asked[id], answer) for id, answer in self.given.items() if self.asked[id].topic == topic]
+
+
+class Verdicts:
+    """How far verification has come."""
+
+    def __init__(self) -> None:
+        self.proposal: e.Proposed | None = None
+        self.returned: list[e.Returned] = []
+        self.checked: dict[tuple[e.Phase, str, str], e.Checked] = {}
+        self.delivering: e.Delivering | None = None
+
+    def apply(self, entry: e.Entry) -> None:
+        match event := entry.event:
+            case e.Proposed():
+                self.proposal = event
+            case e.Steered() if not self.delivering:
+                self.proposal = None
+            case e.Returned():
+                self.proposal = None
+                self.returned.append(event)
+                # The same tree is checked afresh if it is proposed again: the failure may have been a flaky one.
+                self.checked = {key: checked for key, checked in self.checked.items() if checked.phase == "before"}
+            case e.Checked():
+                self.checked[event.phase, event.tree, event.command] = event
+            case e.Delivering():
+                self.delivering = event

@@ -1,0 +1,36 @@
+"""What every session of one process shares."""
+
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from longrein.core.config import Config
+from longrein.core.contract import Model
+from longrein.core.events import Step
+from longrein.core.ports import Deliverable
+from longrein.core.task import Task
+from longrein.providers.transport import Transport
+from longrein.settings.places import Places
+from longrein.store import Store
+
+if TYPE_CHECKING:
+    from longrein.session.session import Session
+    from longrein.session.verb import Verb
+
+# A runner drives a session. It is started again whenever there is news, so it must find its place from the ledger.
+Runner = Callable[["Session"], Awaitable[Step]]
+
+
+@dataclass
+class Services:
+    places: Places
+    config: Config
+    store: Store
+    # Returns when everything recorded so far is on disk.
+    durable: Callable[[], Awaitable[None]]
+    transport: Transport
+    key: Callable[[Task, Model], Awaitable[str | None]]
+    runner: Callable[[str], Runner]
+    # The verbs that a session's role holds, by name.
+    verbs: Callable[["Session"], Awaitable[Mapping[str, "Verb"]]]
+    deliverable: Callable[[str], Deliverable]

@@ -1,0 +1,119 @@
+"""A verb: a tool with a contract."""
+
+import inspect
+import posixpath
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, NamedTuple, get_type_hints
+
+import msgspec
+
+from longrein.core.documents import convert
+from longrein.core.events import CallStatus, Effect, Event, Step
+from longrein.core.ports import VerbSchema
+
+if TYPE_CHECKING:
+    from longrein.session.session import Session
+
+DEFAULT_TIMEOUT_S = 120
+
+
+class Use(NamedTuple):
+    """One call of a verb."""
+
+    session: "Session"
+    call: str
+
+    @property
+    def key(self) -> str:
+        """For idempotency: the same when this call is tried again after a crash, and different for any other."""
+        return f"{self.session.task.id}-{self.call}"
+
+    def path(self, written: str) -> str:
+        """A path as the model wrote it, as the box sees it."""
+        snapshot = self.session.contract.snapshot
+        return "/" + posixpath.normpath(posixpath.join(snapshot.root, snapshot.folder, written)).lstrip("/")
+
+    def in_project(self, written: str) -> str | None:
+        """The same path from the top of the project, or None if it lies outside."""
+        path, root = self.path(written), self.session.contract.snapshot.root
+        return path[len(root) + 1 :] if f"{path}/".startswith(f"{root}/") else None
+
+
+class Result(NamedTuple):
+    output: str | bytes
+    status: CallStatus = "ok"
+    # A last line that stays in view however the output is cut.
+    remark: str = ""
+    exit_code: int | None = None
+    dropped: int = 0
+    # Recorded together with the call's end.
+    events: tuple[Event, ...] = ()
+
+
+Run = Callable[..., Awaitable[Result | Step]]
+
+
+@dataclass(frozen=True)
+class Verb:
+    schema: VerbSchema
+    # Checks the arguments and returns them as keywords for `run`; a Problem if they do not fit.
+    parse: Callable[[dict[str, Any]], dict[str, Any]]
+    # Called with a `Use` and the arguments. A verb that returns a parking step is called again on waking.
+    run: Run
+    effect: Effect
+    version: int = 1
+    # The argument that holds a path which the verb reads, or writes.
+    reads: str | None = None
+    writes: str | None = None
+    timeout_s: float | None = DEFAULT_TIMEOUT_S
+    # For an external effect: whether repeating it under `Use.key` is harmless, and how to find out if it happened.
+    idempotent: bool = False
+    look_up: Callable[..., Awaitable[Result | None]] | None = None
+
+    @property
+    def name(self) -> str:
+        return self.schema.name
+
+
+def verb(effect: Effect, *, name: str | None = None, **contract: Any) -> Callable[[Run], Verb]:
+    """Makes a verb of an async function. Its parameters after the `Use` are the arguments; models read its doc."""
+
+    def define(function: Run) -> Verb:
+        hints = get_type_hints(function, include_extras=True)
+        fields = [
+            (p.name, hints[p.name], msgspec.NODEFAULT if p.default is p.empty else p.default)
+            for p in list(inspect.signature(function).parameters.values())[1:]
+        ]
+        arguments = msgspec.defstruct("Arguments", fields, forbid_unknown_fields=True, kw_only=True)
+        description = " ".join((function.__doc__ or "").split())
+        schema = VerbSchema(name or function.__name__, description, json_schema(arguments))
+
+        def parse(given: dict[str, Any]) -> dict[str, Any]:
+            # Models often write null for an argument that they mean to leave out.
+            given = {key: value for key, value in given.items() if value is not None}
+            return msgspec.structs.asdict(convert(given, arguments, f"The arguments of {schema.name}"))
+
+        return Verb(schema, parse, function, effect, **contract)
+
+    return define
+
+
+def json_schema(kind: type) -> dict[str, Any]:
+    """The schema of a type that does not hold itself, in the plain form that every provider takes."""
+    schema = msgspec.json.schema(kind)
+    definitions = schema.pop("$defs", {})
+
+    def plain(node: dict[str, Any]) -> dict[str, Any]:
+        node = dict(node)
+        if options := [option for option in node.pop("anyOf", ()) if option != {"type": "null"}]:
+            node |= options[0] if len(options) == 1 else {"anyOf": [plain(option) for option in options]}
+        if reference := node.pop("$ref", None):
+            node = definitions[reference.rpartition("/")[2]] | node
+        if "properties" in node:
+            node["properties"] = {key: plain(value) for key, value in node["properties"].items()}
+        if isinstance(node.get("items"), dict):
+            node["items"] = plain(node["items"])
+        return {key: value for key, value in node.items() if key != "title" and value is not None}
+
+    return plain(schema)

@@ -1,0 +1,1 @@
+"""What the user has set up: places, config, roles, models and keys."""

@@ -1,0 +1,91 @@
+"""Reads the TOML, YAML and JSON files that people write."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from longrein.core.errors import Problem
+
+# A workflow of 10,000 nodes is about 2 MB.
+MAX_BYTES = 16 * 2**20
+MAX_VALUES = 1_000_000
+MAX_DEPTH = 64
+
+
+def load(path: Path) -> dict[str, Any]:
+    try:
+        with path.open("rb") as file:
+            data = file.read(MAX_BYTES + 1)
+        if len(data) > MAX_BYTES:
+            raise ValueError(f"it is larger than {MAX_BYTES // 2**20} MB")
+        return parse(data.decode("utf-8-sig"), path.suffix, str(path))
+    except UnicodeDecodeError:
+        raise Problem(f"{path} is not UTF-8 text; save it as UTF-8.") from None
+    except OSError as error:
+        raise Problem(f"Cannot read {path}: {error.strerror}.") from None
+    except ValueError as error:
+        raise Problem(f"Cannot read {path}: {error}.") from None
+
+
+def parse(text: str, suffix: str, where: str) -> dict[str, Any]:
+    try:
+        document = _PARSERS.get(suffix.lower(), _yaml)(text)
+    except (ValueError, RecursionError) as error:
+        raise Problem(f"Cannot read {where}: {' '.join(str(error).split())}.") from None
+    if not isinstance(document, dict | None):
+        raise Problem(f"{where} must hold keys and values, not a {type(document).__name__}.")
+    return document or {}
+
+
+def _toml(text: str) -> Any:
+    import tomllib
+
+    return tomllib.loads(text)
+
+
+def _json(text: str) -> Any:
+    import json
+
+    return json.loads(text, object_pairs_hook=_unique)
+
+
+def _yaml(text: str) -> Any:
+    import yaml
+
+    class Loader(yaml.CSafeLoader):
+        def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> Any:
+            _unique([(key.value, None) for key, _ in node.value if isinstance(key, yaml.ScalarNode)])
+            return super().construct_mapping(node, deep)
+
+    try:
+        depth = 0
+        for event in yaml.parse(text, Loader):
+            depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+            if depth > MAX_DEPTH:
+                raise ValueError(f"it is nested more than {MAX_DEPTH} levels deep")
+        return _bounded(yaml.load(text, Loader))
+    except yaml.YAMLError as error:
+        raise ValueError(str(error).replace('in "<unicode string>", ', "at ")) from None
+
+
+def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """A key written twice would silently drop the first value, which may be a prohibition."""
+    table: dict[str, Any] = {}
+    for key, value in pairs:
+        if key in table:
+            raise ValueError(f"the key `{key}` is written twice")
+        table[key] = value
+    return table
+
+
+def _bounded(document: Any) -> Any:
+    """Aliases let a small file stand for an endless one."""
+    pending = [document]
+    for value in pending:
+        pending.extend(value.values() if isinstance(value, dict) else value if isinstance(value, list) else ())
+        if len(pending) > MAX_VALUES:
+            raise ValueError(f"it expands to more than {MAX_VALUES:,} values")
+    return document
+
+
+_PARSERS: dict[str, Callable[[str], Any]] = {".toml": _toml, ".json": _json}

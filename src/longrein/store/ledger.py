@@ -1,0 +1,68 @@
+"""How events and blobs are written down, and how the chain of hashes binds them."""
+
+import hashlib
+import operator
+import zlib
+from collections.abc import Iterator
+from functools import reduce
+from typing import NamedTuple
+
+import msgspec
+
+from longrein.core.errors import StoreFault
+from longrein.core.events import Blob, Entry, Event
+
+# Below this, compressing saves less than it costs.
+MIN_COMPRESSED = 512
+PLAIN, COMPRESSED = b"=", b"z"
+
+encode = msgspec.json.Encoder().encode
+_decode = msgspec.json.Decoder(reduce(operator.or_, Event.__subclasses__())).decode
+
+
+class Link(NamedTuple):
+    """An event as it is stored. Its hash covers these exact bytes, so it outlives any change to the classes."""
+
+    seq: int
+    at: float
+    kind: str
+    body: bytes
+    hash: str
+
+    def entry(self) -> Entry:
+        try:
+            return Entry(self.seq, self.at, _decode(self.body))
+        except msgspec.DecodeError as error:
+            raise StoreFault(f"Event {self.seq} is damaged, or comes from a newer Longrein: {error}.") from None
+
+
+def kind_of(event: Event) -> str:
+    return str(event.__struct_config__.tag)
+
+
+def digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()
+
+
+def chain(previous: str, task: str, seq: int, at: float, kind: str, body_digest: str) -> str:
+    return digest(f"{previous} {task} {seq} {at!r} {kind} {body_digest}".encode())
+
+
+def pack(data: bytes) -> bytes:
+    return PLAIN + data if len(data) < MIN_COMPRESSED else COMPRESSED + zlib.compress(data, 1)
+
+
+def unpack(stored: bytes) -> bytes:
+    try:
+        return zlib.decompress(stored[1:]) if stored[:1] == COMPRESSED else stored[1:]
+    except zlib.error as error:
+        raise StoreFault(f"Stored content is damaged: {error}.") from None
+
+
+def blobs_of(value: object) -> Iterator[Blob]:
+    """The addresses that an event holds."""
+    if isinstance(value, Blob):
+        yield value
+    elif isinstance(value, msgspec.Struct | tuple):
+        for part in value if isinstance(value, tuple) else msgspec.structs.astuple(value):
+            yield from blobs_of(part)

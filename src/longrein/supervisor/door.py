@@ -1,0 +1,33 @@
+"""The supervisor's end of its private socket."""
+
+import asyncio
+from collections.abc import Callable
+from contextlib import suppress
+
+import msgspec
+
+from longrein.supervisor.connection import READY, Knock
+
+
+class Door:
+    def __init__(self, on_knock: Callable[[Knock], None]) -> None:
+        self._on_knock = on_knock
+        self.visitors: set[asyncio.StreamWriter] = set()
+
+    async def visit(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        self.visitors.add(writer)
+        try:
+            with suppress(ConnectionError, ValueError, asyncio.CancelledError):
+                async for line in reader:
+                    self._on_knock(msgspec.json.decode(line, type=Knock))
+                    writer.write(READY)
+        finally:
+            self.visitors.discard(writer)
+            writer.close()
+            self._on_knock(Knock())
+
+    def announce(self) -> None:
+        """Tells whoever is following a task to look at the store."""
+        for writer in self.visitors:
+            if not writer.is_closing() and not writer.transport.get_write_buffer_size():
+                writer.write(b".")

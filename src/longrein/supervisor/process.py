@@ -1,0 +1,53 @@
+"""Runs a supervisor as a process: alone on its store, behind its socket, until it is done or told to stop."""
+
+import asyncio
+import logging
+import os
+import resource
+import signal
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, suppress
+
+from longrein.environment import locks, workspace
+from longrein.settings.places import Places
+from longrein.supervisor.supervisor import Supervisor
+
+# Threads only wait for git and the disk, so there can be many more than cores.
+THREADS = 32
+MAX_OPEN_FILES = 65_536
+
+
+def serve(places: Places, *, stay: bool) -> bool:
+    """False if another supervisor already serves this store."""
+    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(message)s")
+    pid_file = places.made() / "supervisor.pid"
+    pid_file.touch(mode=0o600)
+    with ExitStack() as stack:
+        try:
+            stack.enter_context(locks.held(pid_file, wait=False))
+        except BlockingIOError:
+            return False
+        pid_file.write_text(f"{os.getpid()}\n")
+        stack.callback(pid_file.write_text, "")
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        with suppress(ValueError):
+            resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, MAX_OPEN_FILES)), hard))
+        asyncio.run(_serve(places, stay))
+    return True
+
+
+async def _serve(places: Places, stay: bool) -> None:
+    loop = asyncio.get_running_loop()
+    loop.set_default_executor(ThreadPoolExecutor(THREADS))
+    supervisor = Supervisor(places, stay=stay)
+    for number in (signal.SIGTERM, signal.SIGINT):
+        loop.add_signal_handler(number, supervisor.stop)
+    places.socket.unlink(missing_ok=True)
+    server = await asyncio.start_unix_server(supervisor.door.visit, places.socket, backlog=1024, limit=2**20)
+    places.socket.chmod(0o600)
+    loop.run_in_executor(None, workspace.sweep, places.made("boxes"))
+    try:
+        await supervisor.serve()
+    finally:
+        server.close()
+        places.socket.unlink(missing_ok=True)

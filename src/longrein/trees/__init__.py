@@ -1,0 +1,1 @@
+"""Files as git trees: Longrein's own object store, and the git command."""

@@ -1,0 +1,97 @@
+"""Reading, finding and changing files. Each runs in the box, so a link cannot lead out of it."""
+
+import codecs
+from typing import Annotated
+
+from msgspec import Meta
+
+from longrein.core.scope import matcher
+from longrein.core.text import counted
+from longrein.session.verb import Result, Use, verb
+from longrein.verbs import editing
+
+MAX_FILE_BYTES = 32 * 2**20
+MAX_PAGE = 28_000
+MAX_LINE = 2000
+MAX_LISTED = 1000
+SEARCH_TIMEOUT_S = 60
+_RIPGREP = ("rg", "--no-config", "--hidden", "--glob=!.git", "--no-require-git", "--no-messages")
+
+Path = Annotated[str, Meta(min_length=1)]
+
+
+@verb("read", reads="path")
+async def read(
+    use: Use,
+    path: Path,
+    offset: Annotated[int, Meta(ge=0, description="The first line, counted from 1.")] = 1,
+    limit: Annotated[int, Meta(ge=1, description="How many lines.")] = 2000,
+) -> Result:
+    """Read a text file. Each line starts with its number and a tab, which are not part of the file."""
+    data = await _load(use, path)
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        data = data.decode("utf-16", "replace").encode()
+    elif b"\0" in data[:8192]:
+        return Result(f"{path} is a binary file of {len(data):,} bytes.", "error")
+    lines = data.removeprefix(codecs.BOM_UTF8).splitlines()
+    first, page, size = max(offset, 1), [], 0
+    for number, line in enumerate(lines[first - 1 : first - 1 + limit], first):
+        text = line.decode(errors="backslashreplace")
+        page.append(f"{number}\t{text[:MAX_LINE]}{' [line cut]' * (len(text) > MAX_LINE)}")
+        if (size := size + len(page[-1]) + 1) > MAX_PAGE - MAX_LINE:
+            break
+    last = first - 1 + len(page)
+    more = f"[Lines {first}-{last} of {len(lines):,}. Go on with offset {last + 1}.]" if last < len(lines) else ""
+    return Result("\n".join(page) or f"[The file has {counted(len(lines), 'line')}.]", remark=more)
+
+
+@verb("read", name="list")
+async def list_files(use: Use, glob: str = "**") -> Result:
+    """List the files below the working folder that match a glob, such as `src/**/*.py`. Ignored files are left out."""
+    ran = await (await use.session.box()).run([*_RIPGREP, "--files"], SEARCH_TIMEOUT_S)
+    if ran.exit_code > 2:
+        return Result(ran.output, "error")
+    wanted = matcher(("**" if glob in ("", ".", "./") else glob.removeprefix("./"),))
+    paths = sorted(filter(wanted, ran.output.decode(errors="backslashreplace").splitlines()))
+    more = f"[{MAX_LISTED} of {len(paths):,} files. Narrow the glob.]" if len(paths) > MAX_LISTED else ""
+    return Result("\n".join(paths[:MAX_LISTED]) or "No file matches.", remark=more)
+
+
+@verb("read", reads="path")
+async def search(use: Use, pattern: str, path: Path = ".", glob: str | None = None) -> Result:
+    """Search file contents with a ripgrep regular expression. Gives `path:line:text`. Ignored files are left out."""
+    options = ["--line-number", "--with-filename", "--max-columns=300", "--max-columns-preview", "--messages"]
+    argv = [*_RIPGREP, *options, *([f"--glob={glob}"] if glob else []), f"--regexp={pattern}", "--", path]
+    ran = await (await use.session.box()).run(argv, SEARCH_TIMEOUT_S)
+    if ran.exit_code == 1:
+        return Result("No match.")
+    # Files are searched side by side; sorting by path alone keeps the lines of each in order.
+    lines = sorted(
+        (line.removeprefix(b"./") for line in ran.output.splitlines()), key=lambda line: line.partition(b":")[0]
+    )
+    return Result(b"\n".join(lines), "error" if ran.exit_code else "ok", dropped=ran.dropped)
+
+
+@verb("workspace", writes="path")
+async def edit(use: Use, path: Path, old: Annotated[str, Meta(min_length=1)], new: str) -> Result:
+    """Replace text in a file. `old` must match exactly once, whitespace included; add neighbouring lines if needed."""
+    data, line = editing.replace_once(await _load(use, path), old, new)
+    await (await use.session.box()).box.write(use.path(path), data)
+    return Result(f"Edited {path} at line {line}.")
+
+
+@verb("workspace", writes="path")
+async def write(use: Use, path: Path, content: str) -> Result:
+    """Create a file, or replace all of one. Missing folders are made."""
+    await (await use.session.box()).box.write(use.path(path), content.encode())
+    return Result(f"Wrote {path}.")
+
+
+async def _load(use: Use, path: str) -> bytes:
+    try:
+        data = await (await use.session.box()).box.read(use.path(path), MAX_FILE_BYTES + 1)
+    except OSError as error:
+        raise OSError(error.errno, f"{path}: {error.strerror}.") from None
+    if len(data) > MAX_FILE_BYTES:
+        raise OSError(0, f"{path} is larger than {MAX_FILE_BYTES // 2**20} MB.")
+    return data
