@@ -10,8 +10,7 @@ from longrein.core.errors import Fault
 from longrein.core.events import BoxOpened
 from longrein.core.ports import Box
 from longrein.environment import toolchain
-from longrein.environment.box import commands
-from longrein.environment.box.bubblewrap import Bubblewrap
+from longrein.environment.box import commands, kinds
 from longrein.environment.box.spec import BoxKind, Mount, Spec
 from longrein.environment.history import History
 from longrein.environment.workspace import Capture, Workspace
@@ -46,7 +45,7 @@ class OpenBox:
         cls, places: Places, contract: Contract, tree: str, *, checks: bool = False, whole: bool = False
     ) -> "OpenBox":
         """A box for `checks` is writable whatever the role. With `whole`, it also has the tree's hidden files."""
-        kind: BoxKind = Bubblewrap(contract.path, places.made())
+        kind = kinds.choose(places, contract)
         preparing = asyncio.ensure_future(asyncio.to_thread(_prepare, places, contract, tree, kind, checks, whole))
         try:
             workspace, history, spec = await asyncio.shield(preparing)

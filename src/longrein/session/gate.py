@@ -11,6 +11,7 @@ import msgspec
 from longrein.core import events as e
 from longrein.core.documents import nearest
 from longrein.core.errors import Problem
+from longrein.core.ports import VerbSchema
 from longrein.core.role import lists
 from longrein.core.text import head_and_tail, one_line
 from longrein.session.progress import Answers, Calls
@@ -37,6 +38,10 @@ class Gate:
         if self._verbs is None:
             self._verbs = await self._session.services.verbs(self._session)
         return self._verbs
+
+    async def shown(self) -> list[VerbSchema]:
+        """The verbs that a conversation starts with."""
+        return [verb.schema for verb in (await self.verbs()).values()]
 
     async def call_all(self, calls: Sequence[e.Call]) -> e.Step | None:
         """Runs the calls of one reply: neighbouring reads together, the rest in order, and `finish` last."""

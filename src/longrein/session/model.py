@@ -40,6 +40,11 @@ class Attempts:
                 self.waits += 1
 
 
+def current(session: Session) -> Model:
+    """The model that the session should be using now."""
+    return session.contract.fallbacks[0]
+
+
 async def ask(session: Session, request: Request) -> e.Replied | Failure | e.Step:
     """A reply is recorded before it is returned. A Failure is one that only a different request can cure."""
     model, services, attempts = request.model, session.services, session.view(Attempts)

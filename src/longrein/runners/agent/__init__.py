@@ -26,7 +26,7 @@ async def run(session: Session) -> e.Step:
         if conversation.reply and conversation.reply.stop == "refusal":
             return e.Ended("error", f"The model refused: {conversation.reply.text or 'it gave no reason'}", "model")
         if not conversation.opened:
-            session.record(await prompt.opened(session, session.contract.fallbacks[0]))
+            session.record(await prompt.opened(session, model.current(session)))
         if conversation.awaits_word:
             session.record(e.Told("reminder", REMINDER))
         reply = await model.ask(session, conversation.request(session))

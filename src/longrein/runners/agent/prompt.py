@@ -33,7 +33,7 @@ Make independent calls together in one reply. Search before you read, and read o
 
 
 async def opened(session: Session, model: Model) -> e.Opened:
-    verbs = [verb.schema for verb in (await session.gate.verbs()).values()]
+    verbs = await session.gate.shown()
     system = "\n\n".join([system_prompt(session.contract.role), *guides(session)])
     steers = [entry.event.text for entry in session.journal.entries if isinstance(entry.event, e.Steered)]
     opening = f"{contract_text(session.contract, steers)}\n\n{surroundings(session)}"
