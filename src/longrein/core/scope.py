@@ -26,7 +26,8 @@ def matcher(globs: tuple[str, ...], *, any_case: bool = False) -> Callable[[str]
         return lambda path: bool(globs)
     from pathspec.patterns.gitignore.spec import GitIgnoreSpecPattern
 
-    sources = (GitIgnoreSpecPattern.pattern_to_regex(glob)[0] for glob in globs)
+    # To git, `a/**/` is the folders inside `a`; pathspec would take the files beside them too.
+    sources = (GitIgnoreSpecPattern.pattern_to_regex(glob + "*/" * glob.endswith("**/"))[0] for glob in globs)
     joined = "|".join(re.sub(r"\(\?P<\w+>", "(?:", source) for source in sources if source)
     return re.compile(joined or "(?!)", re.DOTALL | (re.IGNORECASE if any_case else 0)).search
 
