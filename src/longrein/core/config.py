@@ -1,6 +1,6 @@
 """The keys of config.toml."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
@@ -68,6 +68,20 @@ class ProviderConfig(Table, frozen=True):
     idle_timeout_s: Annotated[float, Meta(gt=0)] = 300
 
 
+class NotifyConfig(Table, frozen=True):
+    """Where notifications go, as apprise addresses. An address may hold a secret."""
+
+    urls: tuple[str, ...] = ()
+    on: tuple[Literal["asked", "ended", "alarm"], ...] = ("asked", "ended", "alarm")
+
+
+class TelemetryConfig(Table, frozen=True):
+    """An OTLP/HTTP collector. With no endpoint, no trace is made."""
+
+    endpoint: Annotated[str, Meta(pattern=r"^https?://[^/\s]\S*$")] | None = None
+    headers: dict[str, str] = {}
+
+
 class Config(Project, frozen=True):
     """The user's own file, which may also hold what no project can set."""
 
@@ -76,3 +90,5 @@ class Config(Project, frozen=True):
     answer_within_hours: Annotated[float, Meta(gt=0)] = 72
     models: dict[str, ModelConfig] = {}
     providers: dict[str, ProviderConfig] = {}
+    notify: NotifyConfig = NotifyConfig()
+    telemetry: TelemetryConfig = TelemetryConfig()
