@@ -1,0 +1,1 @@
+"""The web front and the MCP server. They call the client, and hold no rules."""
