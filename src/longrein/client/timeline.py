@@ -89,6 +89,13 @@ def _describe(event: e.Event) -> Line:
             return Line("longrein", f"opened a box: {event.box}, {event.profile}")
         case e.Opened():
             return Line("longrein", f"opened a conversation with {event.model}")
+        case e.Compacted():
+            lacks = f"; the new prompt lacks its {some(event.broken)}" if event.broken else ""
+            return Line("longrein", f"compacted about {event.tokens:,} tokens: {event.reason}{lacks}", bool(lacks))
+        case e.Withheld():
+            return Line("longrein", f"withheld {some(event.calls)} from the prompt: {event.why}", True)
+        case e.Noted():
+            return Line("proposed", f"{event.type}: {event.text}")
         case e.Kept():
             return Line("longrein", f"kept the changes to {counted(len(event.files), 'file')}")
     words = (value for value in msgspec.structs.astuple(event) if isinstance(value, str))

@@ -55,6 +55,8 @@ class ModelConfig(Table, frozen=True):
     context_tokens: Annotated[int, Meta(gt=0)] | None = None
     output_tokens: Annotated[int, Meta(gt=0)] | None = None
     price: Price | None = None
+    # Whether it accepts images.
+    images: bool = True
     # Extra fields for each request, such as a reasoning effort.
     request: dict[str, object] = {}
 

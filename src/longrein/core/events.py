@@ -10,6 +10,7 @@ Effect = Literal["read", "workspace", "external"]
 CallStatus = Literal["ok", "error", "invalid", "refused", "interrupted"]
 Phase = Literal["before", "after", "base_tests", "head_alone"]
 CheckStatus = Literal["passed", "failed", "timed_out", "cannot_start"]
+NoteKind = Literal["finding", "assumption", "risk"]
 StopReason = Literal["done", "cut_off", "refusal", "paused"]
 
 
@@ -146,6 +147,37 @@ class Opened(Event, frozen=True):
     system: Blob
     verbs: Blob
     opening: str
+    # How many tokens the model was taken to hold.
+    window: int = 0
+
+
+class Compacted(Event, frozen=True):
+    """Ends a conversation. The next is opened from the layered memory, of which only `summary` is a model's word."""
+
+    reason: str
+    summary: str = ""
+    # About how large the conversation had grown.
+    tokens: int = 0
+    # The invariants that the new prompt does not hold.
+    broken: tuple[str, ...] = ()
+    # Whether the new prompt has nothing but the contract and the state.
+    bare: bool = False
+
+
+class Withheld(Event, frozen=True):
+    """The provider rejected these results, or only their images. They leave the prompt and stay in the ledger."""
+
+    calls: tuple[str, ...]
+    why: str
+    only_images: bool = False
+
+
+class Noted(Event, frozen=True):
+    """The agent's own note. `evidence` is the number of the entry that a finding rests on."""
+
+    type: NoteKind
+    text: str
+    evidence: int | None = None
 
 
 class Told(Event, frozen=True):
@@ -160,6 +192,8 @@ class Replied(Event, frozen=True):
     stop: StopReason
     # The provider's own items, which are replayed verbatim.
     items: tuple[Raw, ...] = ()
+    # The answer to a request of Longrein's own, such as for a summary. It counts, and joins no conversation.
+    aside: bool = False
 
 
 class Proposed(Event, frozen=True):
@@ -203,6 +237,7 @@ class CallEnded(Event, frozen=True):
     exit_code: int | None = None
     # Bytes past the cap on stored output.
     dropped: int = 0
+    images: tuple[Blob, ...] = ()
 
 
 class Checkpoint(Event, frozen=True):

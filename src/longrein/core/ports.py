@@ -57,6 +57,7 @@ class CallResult(NamedTuple):
     call: Call
     text: str
     failed: bool
+    images: tuple[bytes, ...] = ()
 
 
 class Api(Protocol):

@@ -91,8 +91,9 @@ class Gate:
         text = data.decode(errors="replace")
         blob = self._session.put(data) if len(text) > MAX_SHOWN or text.encode() != data else None
         text = "\n".join(filter(None, (head_and_tail(text, MAX_SHOWN, blob).removesuffix("\n"), result.remark)))
+        images = tuple(map(self._session.put, result.images))
         ended = e.CallEnded(
-            call.id, call.verb, result.status, text or "(no output)", blob, result.exit_code, result.dropped
+            call.id, call.verb, result.status, text or "(no output)", blob, result.exit_code, result.dropped, images
         )
         self._session.record(ended, *result.events)
         return ended
@@ -164,6 +165,10 @@ class Gate:
             why = "the role asks first"
         elif verb.effect == "external" and not lists(role.unattended, verb.name):
             why = "it acts outside the box"
+        elif (verb.effect == "external" or (role.secrets and verb.effect != "read")) and (
+            broken := self._session.view(Calls).broken_invariants
+        ):
+            why = f"after compaction the prompt lacks its {', '.join(broken)}"
         else:
             return None
         earlier = self._session.view(Answers).about("call")

@@ -9,6 +9,7 @@ class Calls:
         self.ended: dict[str, e.CallEnded] = {}
         # Whether a call may have left something in the box, such as a process, that no checkpoint holds.
         self.box_used = False
+        self.broken_invariants: tuple[str, ...] = ()
 
     def apply(self, entry: e.Entry) -> None:
         match event := entry.event:
@@ -19,6 +20,8 @@ class Calls:
                 self.ended[event.call] = event
             case e.BoxOpened():
                 self.box_used = False
+            case e.Compacted():
+                self.broken_invariants = event.broken
 
 
 class Answers:

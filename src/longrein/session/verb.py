@@ -49,6 +49,8 @@ class Result(NamedTuple):
     dropped: int = 0
     # Recorded together with the call's end.
     events: tuple[Event, ...] = ()
+    # PNG, JPEG, GIF or WebP files, for a model that accepts them.
+    images: tuple[bytes, ...] = ()
 
 
 Run = Callable[..., Awaitable[Result | Step]]

@@ -5,6 +5,7 @@ from typing import Annotated
 
 from msgspec import Meta
 
+from longrein.core.images import media_type
 from longrein.core.scope import matcher
 from longrein.core.text import counted
 from longrein.session.verb import Result, Use, verb
@@ -27,8 +28,10 @@ async def read(
     offset: Annotated[int, Meta(ge=0, description="The first line, counted from 1.")] = 1,
     limit: Annotated[int, Meta(ge=1, description="How many lines.")] = 2000,
 ) -> Result:
-    """Read a text file. Each line starts with its number and a tab, which are not part of the file."""
+    """Read a text file or an image. Each line starts with its number and a tab, which are not part of the file."""
     data = await _load(use, path)
+    if kind := media_type(data):
+        return Result(f"{path} is an image ({kind}) of {len(data):,} bytes.", images=(data,))
     if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         data = data.decode("utf-16", "replace").encode()
     elif b"\0" in data[:8192]:
