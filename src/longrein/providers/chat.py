@@ -6,6 +6,7 @@ from typing import Any
 
 import msgspec
 
+from longrein.core import images
 from longrein.core.contract import Model
 from longrein.core.events import Call, Replied, StopReason, Usage
 from longrein.core.ports import CallResult, VerbSchema
@@ -23,7 +24,14 @@ def said(text: str) -> Any:
 
 
 def results(results: Sequence[CallResult]) -> list[Any]:
-    return [{"role": "tool", "tool_call_id": call.ref, "content": text} for call, text, _ in results]
+    """A tool's message cannot hold an image, so images follow in a message of their own."""
+    messages: list[Any] = [{"role": "tool", "tool_call_id": call.ref, "content": text} for call, text, *_ in results]
+    parts: list[Any] = []
+    for result in results:
+        for data in result.images:
+            parts.append({"type": "text", "text": f"An image in the result of {result.call.verb} ({result.call.ref}):"})
+            parts.append({"type": "image_url", "image_url": {"url": images.data_url(data)}})
+    return [*messages, {"role": "user", "content": parts}] if parts else messages
 
 
 def request(model: Model, system: str, verbs: Sequence[VerbSchema], items: Sequence[Any]) -> dict[str, Any]:

@@ -20,6 +20,8 @@ _BY_BODY: tuple[tuple[Kind, str], ...] = (
     ),
     ("overflow", r"context.length|context.window|context.size|prompt is too long|request_too_large|input token count"),
     ("bad_call", r"tool_use_failed|failed to parse (tool call|input)|does not match the expected .{0,20}format"),
+    # llama.cpp and Ollama say this with status 500.
+    ("rejected", r"image input is not supported|missing data required for image input"),
     ("bad_key", r"authentication_error|invalid_api_key|api key not valid"),
     ("rate_limit", r"rate_limit"),
     ("passing", r'overloaded|"server_error"|"api_error"'),

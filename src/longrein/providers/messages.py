@@ -5,6 +5,7 @@ from typing import Any
 
 import msgspec
 
+from longrein.core import images
 from longrein.core.contract import Model
 from longrein.core.events import Call, Replied, StopReason, Usage
 from longrein.core.ports import CallResult, VerbSchema
@@ -31,10 +32,17 @@ def said(text: str) -> Any:
 
 def results(results: Sequence[CallResult]) -> list[Any]:
     blocks = [
-        {"type": "tool_result", "tool_use_id": call.ref, "content": text, "is_error": failed}
-        for call, text, failed in results
+        {"type": "tool_result", "tool_use_id": call.ref, "content": _content(text, shown), "is_error": failed}
+        for call, text, failed, shown in results
     ]
     return [{"role": "user", "content": blocks}]
+
+
+def _content(text: str, shown: Sequence[bytes]) -> Any:
+    sources = (
+        {"type": "base64", "media_type": images.media_type(data), "data": images.encoded(data)} for data in shown
+    )
+    return [{"type": "text", "text": text}, *({"type": "image", "source": s} for s in sources)] if shown else text
 
 
 def request(model: Model, system: str, verbs: Sequence[VerbSchema], items: Sequence[Any]) -> dict[str, Any]:

@@ -5,6 +5,7 @@ from typing import Any
 
 import msgspec
 
+from longrein.core import images
 from longrein.core.contract import Model
 from longrein.core.events import Call, Replied, StopReason, Usage
 from longrein.core.ports import CallResult, VerbSchema
@@ -21,7 +22,15 @@ def said(text: str) -> Any:
 
 
 def results(results: Sequence[CallResult]) -> list[Any]:
-    return [{"type": "function_call_output", "call_id": call.ref, "output": text} for call, text, _ in results]
+    return [
+        {"type": "function_call_output", "call_id": call.ref, "output": _output(text, shown)}
+        for call, text, _, shown in results
+    ]
+
+
+def _output(text: str, shown: Sequence[bytes]) -> Any:
+    parts = ({"type": "input_image", "image_url": images.data_url(data)} for data in shown)
+    return [{"type": "input_text", "text": text}, *parts] if shown else text
 
 
 def request(model: Model, system: str, verbs: Sequence[VerbSchema], items: Sequence[Any]) -> dict[str, Any]:

@@ -25,7 +25,7 @@ async def run(session: Session) -> e.Step:
             return _no_outcome(session)
         if conversation.reply and conversation.reply.stop == "refusal":
             return e.Ended("error", f"The model refused: {conversation.reply.text or 'it gave no reason'}", "model")
-        if not conversation.opened:
+        if not conversation.opened or conversation.opened.model != model.current(session).name:
             session.record(await prompt.opened(session, model.current(session)))
         if conversation.awaits_word:
             session.record(e.Told("reminder", REMINDER))

@@ -35,7 +35,7 @@ class Conversation:
             case e.Opened():
                 self.opened, self.turns, self.reply = event, [event.opening], None
                 self._request, self._encoded = None, 0
-            case e.Replied():
+            case e.Replied(aside=False):
                 self.turns.append(event)
                 self.reply, self._results = event, {}
                 self.unanswered = {call.id: call for call in event.calls}
