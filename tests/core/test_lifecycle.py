@@ -1,4 +1,5 @@
 import itertools
+from pathlib import Path
 from typing import get_args
 
 import pytest
@@ -46,3 +47,9 @@ def test_every_state_is_reached_and_every_unfinished_task_can_still_end_in_any_w
 def test_every_outcome_is_final_and_only_checked_work_exits_zero():
     assert {ENDINGS[outcome].state for outcome in get_args(Outcome)} == FINAL
     assert [outcome for outcome, ending in ENDINGS.items() if not ending.exit_code] == ["delivered", "answered"]
+
+
+def test_the_manual_shows_this_table():
+    manual = (Path(__file__).parents[2] / "docs/concepts.md").read_text()
+    for state in MOVES.keys() - FINAL:
+        assert f"| `{state}` | {', '.join(f'`{end}`' for end in get_args(State) if end in MOVES[state])} |" in manual
