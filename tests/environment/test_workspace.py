@@ -202,3 +202,11 @@ def test_eight_writers_start_together_while_gits_config_is_locked(scratch, model
     assert [process.wait() for process in runs] == [0] * 8
     found = scratch.git("branch", "--format=%(refname:short)").split()
     assert sorted(found) == sorted(["main", *(task["branch"] for task in scratch.json("ls"))])
+
+
+def test_a_build_product_of_another_version_of_a_file_is_made_again(scratch):
+    scratch.commit({".gitignore": "build/\n", "Makefile": "build/calc.py: calc.py\n\tcp calc.py build/\n"})
+    results(scratch, shell("true"))  # Leaves a cached checkout that is older than the build.
+    scratch.write({"build/calc.py": "built on another branch"})
+    scratch.write({"calc.py": CALC["calc.py"]})
+    assert "a - b" in results(scratch, shell("make -s; cat build/calc.py"))[0]

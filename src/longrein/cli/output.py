@@ -56,9 +56,9 @@ def field(label: str, text: str | Styled, indent: int = 10) -> None:
     import textwrap
 
     cell = text if isinstance(text, Styled) else Styled(text)
-    lines = [
-        part for line in plain(cell.text).splitlines() for part in textwrap.wrap(line, max(30, width() - indent - 1))
-    ]
+    # A branch name or a path must stay in one piece, to be copied.
+    wrapper = textwrap.TextWrapper(max(30, width() - indent - 1), break_on_hyphens=False, break_long_words=False)
+    lines = [part for line in plain(cell.text).splitlines() for part in wrapper.wrap(line)]
     for number, line in enumerate(lines):
         say(Styled(("" if number else label).ljust(indent), dim=True), cell._replace(text=line))
 

@@ -5,6 +5,7 @@ import shutil
 import stat
 import subprocess
 import tempfile
+from collections.abc import Iterator
 from contextlib import ExitStack, suppress
 from itertools import islice
 from pathlib import Path
@@ -17,11 +18,13 @@ from longrein.environment.box.spec import Mount, Overlay
 from longrein.environment.scanner import Scanner
 from longrein.trees.disk import put, remove_folder
 from longrein.trees.git import EMPTY_TREE
-from longrein.trees.objects import Change, Objects
+from longrein.trees.objects import Change, Item, Objects
 
 # Builds often start by removing their output folder, which a mount point forbids. So a small one is copied.
 MAX_COPIED_FILES = 2000
 MAX_COPIED_BYTES = 64 * 2**20
+# Generated files that no build tool compares times with.
+_METADATA = (".egg-info/", ".dist-info/", ".py")
 
 
 class Capture(NamedTuple):
@@ -57,7 +60,7 @@ class Workspace:
             ]
             for path in snapshot.carried:
                 self._carry(path, overlays)
-            self._fill()
+            self._fill(base)
         except BaseException:
             self.close()
             raise
@@ -101,28 +104,37 @@ class Workspace:
             if not why and (path in folders or not kept.isdisjoint(_ancestors(path))):
                 reasons[path] = "it would replace something that this task may not change"
 
-    def _fill(self) -> None:
+    def _fill(self, base: Path | None) -> None:
         """Writes into the layer all that differs from the checkout beneath it."""
-        objects = self.objects
-        files = {change.path: change.new for change in objects.changes(self._lower, self.visible)}
-        # A build product may have been made from the uncommitted version of a file, so ours must look newer.
-        for path in self.snapshot.uncommitted if self.snapshot.carried else ():
-            if (item := objects.find(self.visible, path)) and not stat.S_ISDIR(item.mode):
-                files[path] = item
+        files = {change.path: change.new for change in self.objects.changes(self._lower, self.visible)}
+        if base:
+            files |= self._touched_since(base.stat().st_mtime)
         for path, item in files.items():
             if item:
-                put(objects, self.layer / path, item)
+                put(self.objects, self.layer / path, item)
         for path in (path for path, item in files.items() if not item):
             # Marking the topmost missing folder hides the names of all that it held.
-            gone = next((p for p in (*_ancestors(path), path) if not objects.find(self.visible, p)), None)
-            if gone and self._reachable(gone) and not os.path.lexists(self.layer / gone):
-                (self.layer / gone).parent.mkdir(parents=True, exist_ok=True)
-                os.mknod(self.layer / gone, stat.S_IFCHR, 0)
-            elif gone and self._reachable(gone) and (self.layer / gone).is_dir():
-                os.setxattr(self.layer / gone, "user.overlay.opaque", b"y")
+            gone = next((p for p in (*_ancestors(path), path) if not self.objects.find(self.visible, p)), None)
+            if not gone or not self._reachable(gone):
+                continue
+            if not os.path.lexists(mark := self.layer / gone):
+                mark.parent.mkdir(parents=True, exist_ok=True)
+                os.mknod(mark, stat.S_IFCHR, 0)
+            elif mark.is_dir() and not mark.is_symlink():
+                os.setxattr(mark, "user.overlay.opaque", b"y")
         if self.snapshot.folder and self._reachable(f"{self.snapshot.folder}/."):
             with suppress(FileExistsError, NotADirectoryError):
                 (self.layer / self.snapshot.folder).mkdir(parents=True)
+
+    def _touched_since(self, checked_out: float) -> Iterator[tuple[str, Item]]:
+        """A build product may have been made from another version of such a file, so ours must look newer than it."""
+        root = Path(self.snapshot.root)
+        if all(ignored.is_dependency(root, path) or path.endswith(_METADATA) for path in self.snapshot.carried):
+            return
+        for path, item in self.objects.files(self.visible):
+            with suppress(OSError):
+                if os.lstat(f"{root}/{path}").st_ctime >= checked_out:
+                    yield path, item
 
     def _carry(self, path: str, overlays: bool) -> None:
         """Brings in one ignored file or folder, copy-on-write."""
