@@ -25,7 +25,9 @@ SHOWN = (
     e.Returned,
     e.Delivered,
     e.Waiting,
-    e.ChildEnded,
+    e.Spawned,
+    e.NodeEnded,
+    e.Decided,
 )
 
 
@@ -41,7 +43,8 @@ class LiveView:
             self._seen, event = entry.seq, entry.event
             if isinstance(event, e.CallStarted | e.CallEnded):
                 self._doing = describe(event).text if isinstance(event, e.CallStarted) else ""
-            if isinstance(event, SHOWN) and getattr(event, "verb", "") != "finish":
+            for_children = isinstance(event, e.Waiting) and not event.until
+            if isinstance(event, SHOWN) and getattr(event, "verb", "") != "finish" and not for_children:
                 show_line(describe(event))
         if sys.stdout.isatty():
             spend = self._client.store.spend(task)

@@ -89,6 +89,8 @@ def show_task(client: Client, task: Task, as_json: bool) -> None:
         field("", f"and more: see `longrein log {task.id}`")
     for check in task.checks:
         field("check", _check(check))
+    for criterion, evidence in map(msgspec.structs.astuple, task.criteria):
+        field("criterion", Styled(f"{criterion}: {evidence or 'no evidence'}", "green" if evidence else "yellow"))
     if task.branch:
         field("branch", f"{task.branch} at {(task.commit or '')[:10]}, read back")
     for caveat in task.caveats:
@@ -143,7 +145,8 @@ def _rows(client: Client, task: Task, *, only_if_open: bool = False) -> Iterable
         member = pending.pop()
         pending += reversed(children.get(member.id, []))
         note = member.waiting_on or (member.holder and f"claimed by {member.holder}")
-        title = one_line(member.title, 60) + f" [{note}]" if note else member.title
+        title = f"{member.name}: {member.title}" if member.name not in (None, member.title) else member.title
+        title = one_line(title, 60) + f" [{note}]" if note else title
         yield "  " * (member.depth - task.depth) + member.id, standing(member), member.role, ago(member.created), title
     if pending:
         yield "  …", "", "", "", f"{len(members) - MAX_TREE:,} more"

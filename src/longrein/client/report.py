@@ -34,6 +34,7 @@ def report(store: Store, task: Task) -> dict[str, Any]:
             "seconds": round(spend.seconds, 3),
         },
         "caveats": list(task.caveats),
+        "criteria": msgspec.to_builtins(task.criteria),
         "request": request and msgspec.structs.asdict(request),
         **{key: getattr(task, key) for key in _AS_THEY_ARE},
     }

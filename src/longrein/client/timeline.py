@@ -15,6 +15,7 @@ PHASES: dict[e.Phase, str] = {
     "after": "on the change",
     "base_tests": "with the base's tests",
     "head_alone": "without your uncommitted work",
+    "node_alone": "on one node's work alone",
 }
 
 
@@ -75,6 +76,14 @@ def _describe(event: e.Event) -> Line:
         case e.Ended():
             cause = f" ({event.cause})" if event.cause else ""
             return Line("longrein", f"{event.outcome}{cause}: {event.summary}", bool(cause))
+        case e.Planned():
+            return Line("longrein", f"planned {some([node.id for node in event.workflow.nodes], 12)}")
+        case e.Spawned():
+            return Line("executed", f"started {event.name} as task {event.child}")
+        case e.NodeEnded():
+            return Line("verified", f"{event.node} {event.status} {event.reason}", event.status == "failed")
+        case e.Decided():
+            return Line("longrein", f"{event.by or 'the policy'} chose: {event.choice} {event.node or ''}")
         case e.Answered():
             return Line("person", f"{event.by} {'approved' if event.approved else 'rejected'} {event.text}")
         case e.Steered():

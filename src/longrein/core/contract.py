@@ -76,6 +76,8 @@ class Contract(Struct, frozen=True, omit_defaults=True):
     # An existing branch to deliver on top of, in place of a new one at the snapshot's HEAD.
     branch: str | None = None
     onto: Onto | None = None
+    # The active time after which the task fails. Running out of budget, by contrast, waits for a person.
+    timeout_s: float | None = None
     # What a runner needs besides the goal, in the runner's own terms.
     input: Any = None
 

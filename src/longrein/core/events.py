@@ -5,10 +5,11 @@ from typing import Any, Literal
 from msgspec import Raw, Struct
 
 from longrein.core.lifecycle import Cause, Outcome, Proposable, State
+from longrein.core.workflow import Workflow
 
 Effect = Literal["read", "workspace", "external"]
 CallStatus = Literal["ok", "error", "invalid", "refused", "interrupted"]
-Phase = Literal["before", "after", "base_tests", "head_alone"]
+Phase = Literal["before", "after", "base_tests", "head_alone", "node_alone"]
 CheckStatus = Literal["passed", "failed", "timed_out", "cannot_start"]
 NoteKind = Literal["finding", "assumption", "risk"]
 StopReason = Literal["done", "cut_off", "refusal", "paused"]
@@ -99,12 +100,61 @@ class Ended(Event, frozen=True):
 class Spawned(Event, frozen=True):
     child: str
     name: str
+    # The node of the plan that this child is an attempt at.
+    node: str | None = None
 
 
 class ChildEnded(Event, frozen=True):
     child: str
     name: str
     outcome: Outcome
+
+
+# How a workflow went
+
+
+class Planned(Event, frozen=True):
+    """The workflow that the task runs from here on; for an agent, as part of this call."""
+
+    workflow: Workflow
+    call: str | None = None
+
+
+class NodeEnded(Event, frozen=True):
+    """What the program made of an attempt at a node. `objected` is a review whose dependents act on its verdict."""
+
+    node: str
+    status: Literal["done", "objected", "skipped", "failed"]
+    child: str | None = None
+    reason: str = ""
+    cause: Cause | None = None
+    # Whether another attempt needs a decision: a person said no, or the same work would be judged again.
+    final: bool = False
+    details: str = ""
+    # For a node that changed files: its own tree, what that was made from, and all the work with it merged in.
+    tree: str | None = None
+    base: str | None = None
+    merged: str | None = None
+
+
+class Decided(Event, frozen=True):
+    """What is done about a failed node or, with none, after a review of the whole. With no `by`, the policy chose."""
+
+    node: str | None
+    choice: Literal["retry", "redo", "jump", "skip", "leave", "go_on", "replan", "stop"]
+    by: str = ""
+    reason: str = ""
+
+
+class Assessment(Struct, frozen=True):
+    criterion: str
+    evidence: str | None
+
+
+class Assessed(Event, frozen=True):
+    """Each acceptance criterion, with what the ledger has to show for it."""
+
+    criteria: tuple[Assessment, ...]
 
 
 # What people did

@@ -73,6 +73,7 @@ class Task(Struct, kw_only=True, omit_defaults=True):
     result: Any = None
     verified: bool = False
     caveats: tuple[str, ...] = ()
+    criteria: tuple[e.Assessment, ...] = ()
     branch: str | None = None
     commit: str | None = None
 
@@ -116,6 +117,8 @@ class Task(Struct, kw_only=True, omit_defaults=True):
                 self._move("verifying")
             case e.Returned():
                 self._move("running")
+            case e.Assessed():
+                self.criteria = event.criteria
             case e.Kept():
                 self.files = event.files
             case e.Refused() if len(self.refusals) < MAX_REFUSALS:
