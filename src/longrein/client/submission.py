@@ -6,6 +6,7 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Meta, Struct
 
+from longrein.core import servers
 from longrein.core.config import Config, Project
 from longrein.core.contract import Check, Contract, Model, Snapshot
 from longrein.core.documents import convert
@@ -72,6 +73,7 @@ def draft(places: Places, config: Config, where: Location, asked: Submission, pa
         roles=roles,
         models=usable,
         default_model=default_model,
+        servers=servers.named((verb for each in (role, *roles.values()) for verb in each.verbs), config.mcp),
         checks=_checks(asked, role, settings, where),
         forbid=asked.forbid,
         protect=_from_top(asked.protect, where),

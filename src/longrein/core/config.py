@@ -1,10 +1,11 @@
 """The keys of config.toml."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
 
 from longrein.core.scope import Glob
+from longrein.core.servers import Server, ServerName
 
 TESTS = (
     *("test_*.py", "*_test.py", "tests.py", "*_test.go", "*.test.*", "*.spec.*", "*_spec.rb", "*_test.rb"),
@@ -58,7 +59,7 @@ class ModelConfig(Table, frozen=True):
     # Whether it accepts images.
     images: bool = True
     # Extra fields for each request, such as a reasoning effort.
-    request: dict[str, object] = {}
+    request: dict[str, Any] = {}
 
 
 class ProviderConfig(Table, frozen=True):
@@ -92,5 +93,6 @@ class Config(Project, frozen=True):
     answer_within_hours: Annotated[float, Meta(gt=0)] = 72
     models: dict[str, ModelConfig] = {}
     providers: dict[str, ProviderConfig] = {}
+    mcp: dict[ServerName, Server] = {}
     notify: NotifyConfig = NotifyConfig()
     telemetry: TelemetryConfig = TelemetryConfig()

@@ -7,6 +7,7 @@ from msgspec import Struct
 from longrein.core.config import ModelConfig, Project
 from longrein.core.role import Role
 from longrein.core.scope import Scope
+from longrein.core.servers import Server
 
 
 class Snapshot(Struct, frozen=True, omit_defaults=True):
@@ -67,6 +68,8 @@ class Contract(Struct, frozen=True, omit_defaults=True):
     roles: dict[str, Role] = {}
     models: dict[str, Model] = {}
     default_model: str | None = None
+    # The MCP servers whose tools any of those roles lists.
+    servers: dict[str, Server] = {}
     checks: tuple[Check, ...] = ()
     forbid: tuple[str, ...] = ()
     protect: tuple[str, ...] = ()

@@ -265,6 +265,13 @@ class BoxOpened(Event, frozen=True):
     versions: dict[str, str]
 
 
+class ToolsListed(Event, frozen=True):
+    """An MCP server's tools as the task first met them. One that differs later is refused."""
+
+    server: str
+    tools: Blob
+
+
 class CallStarted(Event, frozen=True):
     """The intent, on disk before the effect starts."""
 

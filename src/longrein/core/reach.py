@@ -30,6 +30,7 @@ def of_contract(contract: Contract) -> Reach:
     optional = {
         "ignored files in the box": contract.snapshot.carried,
         "extra mounts": contract.settings.mounts,
+        "MCP servers": [f"{name} ({server})" for name, server in contract.servers.items()],
         "may change tests": contract.allow_test_changes,
         "told not to (not enforced)": contract.forbid,
         "model": [f"{model.name} at {model.base_url}" for model in contract.fallbacks],

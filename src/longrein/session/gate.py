@@ -14,6 +14,7 @@ from longrein.core.errors import Problem
 from longrein.core.ports import VerbSchema
 from longrein.core.role import lists
 from longrein.core.text import head_and_tail, one_line
+from longrein.session.catalogue import Catalogue
 from longrein.session.progress import Answers, Calls
 from longrein.session.verb import Result, Use, Verb
 
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
 
 # What a caller gets of one output: about 8,000 tokens.
 MAX_SHOWN = 30_000
+NO_OUTPUT = "(no output)"
 INTERRUPTED = (
     "This call was interrupted, and was not run again. The workspace is back as it was before the call, "
     "and any background processes are gone."
@@ -31,21 +33,25 @@ INTERRUPTED = (
 class Gate:
     def __init__(self, session: "Session") -> None:
         self._session = session
-        self._verbs: Mapping[str, Verb] | None = None
+        self._catalogue: Catalogue | None = None
         self._one_writer = asyncio.Lock()
 
+    async def catalogue(self) -> Catalogue:
+        if self._catalogue is None:
+            self._catalogue = Catalogue(await self._session.services.verbs(self._session))
+        return self._catalogue
+
     async def verbs(self) -> Mapping[str, Verb]:
-        if self._verbs is None:
-            self._verbs = await self._session.services.verbs(self._session)
-        return self._verbs
+        return (await self.catalogue()).verbs
 
     async def shown(self) -> list[VerbSchema]:
         """The verbs that a conversation starts with."""
-        return [verb.schema for verb in (await self.verbs()).values()]
+        return (await self.catalogue()).shown()
 
     async def call_all(self, calls: Sequence[e.Call]) -> e.Step | None:
         """Runs the calls of one reply: neighbouring reads together, the rest in order, and `finish` last."""
-        verbs = await self.verbs()
+        catalogue = await self.catalogue()
+        verbs, calls = catalogue.verbs, [catalogue.resolve(call) for call in calls]
 
         def is_read(call: e.Call) -> bool:
             return call.verb != "finish" and call.verb in verbs and verbs[call.verb].effect == "read"
@@ -58,11 +64,12 @@ class Gate:
                         return ending
         return None
 
-    async def call(self, call: e.Call) -> e.CallEnded | e.Step:
+    async def call(self, call: e.Call, *, whole: bool = False) -> e.CallEnded | e.Step:
         """A call that already has a result in the ledger gets that result, and is not run."""
         if ended := self._session.view(Calls).ended.get(call.id):
             return ended
-        verbs = await self.verbs()
+        catalogue = await self.catalogue()
+        verbs, call = catalogue.verbs, catalogue.resolve(call)
         if not (verb := verbs.get(call.verb)):
             why = f"this role has no such verb (it has {one_line(', '.join(verbs), 400)}){nearest(call.verb, verbs)}"
             return self.end(call, refusal(call.id, f"call {one_line(call.verb, 80)}", why.removesuffix(".")))
@@ -73,13 +80,13 @@ class Gate:
             return self.end(call, Result(f"The arguments must be one JSON object: {error}.", "invalid"))
         except Problem as problem:
             return self.end(call, Result(str(problem), "invalid"))
-        use = Use(self._session, call.id)
+        use = Use(self._session, call.id, whole)
         outcome = (
             await self._after_interruption(use, verb, given, arguments)
             or self._out_of_scope(use, verb, arguments)
             or self._unapproved(use, verb, given)
         )
-        async with self._one_writer if verb.effect == "workspace" else nullcontext():
+        async with self._one_writer if verb.effect == "workspace" and not verb.makes_calls else nullcontext():
             outcome = outcome or await self._run(use, verb, given, arguments)
             if isinstance(outcome, e.Proposed):
                 self.end(call, Result("Received. Longrein now verifies it.", events=(outcome,)))
@@ -93,7 +100,7 @@ class Gate:
         text = "\n".join(filter(None, (head_and_tail(text, MAX_SHOWN, blob).removesuffix("\n"), result.remark)))
         images = tuple(map(self._session.put, result.images))
         ended = e.CallEnded(
-            call.id, call.verb, result.status, text or "(no output)", blob, result.exit_code, result.dropped, images
+            call.id, call.verb, result.status, text or NO_OUTPUT, blob, result.exit_code, result.dropped, images
         )
         self._session.record(ended, *result.events)
         return ended
@@ -117,13 +124,7 @@ class Gate:
             except (Problem, OSError) as error:
                 result = Result(getattr(error, "strerror", None) or str(error), "error")
         if verb.effect == "workspace" and isinstance(result, Result):
-            changes = await session.checkpoint(use.call)
-            undone = [
-                f"Undone: {event.what}, because {event.why}." for event in changes if isinstance(event, e.Refused)
-            ]
-            remark = "\n".join(filter(None, (result.remark, *undone)))
-            status = "refused" if undone else result.status
-            result = result._replace(status=status, remark=remark, events=(*result.events, *changes))
+            result = result.after(await session.checkpoint(use.call))
         return result
 
     async def _after_interruption(
@@ -131,7 +132,7 @@ class Gate:
     ) -> Result | e.Step | None:
         """What becomes of a call that was started and has no result. None means that it may run."""
         starts = self._session.view(Calls).starts.get(use.call)
-        if not starts or verb.effect == "read":
+        if not starts or verb.effect == "read" or verb.makes_calls:
             return None
         if verb.effect == "workspace":
             return Result(INTERRUPTED, "interrupted")

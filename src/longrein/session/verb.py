@@ -2,14 +2,14 @@
 
 import inspect
 import posixpath
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple, get_type_hints
 
 import msgspec
 
 from longrein.core.documents import convert
-from longrein.core.events import CallStatus, Effect, Event, Step
+from longrein.core.events import CallStatus, Effect, Event, Refused, Step
 from longrein.core.ports import VerbSchema
 
 if TYPE_CHECKING:
@@ -23,6 +23,8 @@ class Use(NamedTuple):
 
     session: "Session"
     call: str
+    # Whether the caller is a program, which needs no result cut into pages.
+    whole: bool = False
 
     @property
     def key(self) -> str:
@@ -49,6 +51,15 @@ class Result(NamedTuple):
     dropped: int = 0
     # Recorded together with the call's end.
     events: tuple[Event, ...] = ()
+
+    def after(self, changes: Sequence[Event]) -> "Result":
+        """With the events of a checkpoint. A call that had a write undone counts as refused."""
+        undone = [f"Undone: {event.what}, because {event.why}." for event in changes if isinstance(event, Refused)]
+        remark = "\n".join(filter(None, (self.remark, *undone)))
+        return self._replace(
+            status="refused" if undone else self.status, remark=remark, events=(*self.events, *changes)
+        )
+
     # PNG, JPEG, GIF or WebP files, for a model that accepts them.
     images: tuple[bytes, ...] = ()
 
@@ -72,6 +83,10 @@ class Verb:
     # For an external effect: whether repeating it under `Use.key` is harmless, and how to find out if it happened.
     idempotent: bool = False
     look_up: Callable[..., Awaitable[Result | None]] | None = None
+    # The schema of its result, if that is JSON.
+    returns: dict[str, Any] | None = None
+    # Whether it makes calls of its own through the gate. After an interruption it runs again, and they do not.
+    makes_calls: bool = False
 
     @property
     def name(self) -> str:

@@ -1,6 +1,7 @@
 """Reading, finding and changing files. Each runs in the box, so a link cannot lead out of it."""
 
 import codecs
+import sys
 from typing import Annotated
 
 from msgspec import Meta
@@ -14,6 +15,7 @@ from longrein.verbs import editing
 MAX_FILE_BYTES = 32 * 2**20
 MAX_PAGE = 28_000
 MAX_LINE = 2000
+PAGE_LINES = 2000
 MAX_LISTED = 1000
 SEARCH_TIMEOUT_S = 60
 _RIPGREP = ("rg", "--no-config", "--hidden", "--glob=!.git", "--no-require-git", "--no-messages")
@@ -26,7 +28,7 @@ async def read(
     use: Use,
     path: Path,
     offset: Annotated[int, Meta(ge=0, description="The first line, counted from 1.")] = 1,
-    limit: Annotated[int, Meta(ge=1, description="How many lines.")] = 2000,
+    limit: Annotated[int, Meta(ge=1, description="How many lines.")] | None = None,
 ) -> Result:
     """Read a text file or an image. Each line starts with its number and a tab, which are not part of the file."""
     data = await _load(use, path)
@@ -38,10 +40,11 @@ async def read(
         return Result(f"{path} is a binary file of {len(data):,} bytes.", "error")
     lines = data.removeprefix(codecs.BOM_UTF8).splitlines()
     first, page, size = max(offset, 1), [], 0
-    for number, line in enumerate(lines[first - 1 : first - 1 + limit], first):
+    most, widest, room = (sys.maxsize,) * 3 if use.whole else (PAGE_LINES, MAX_LINE, MAX_PAGE - MAX_LINE)
+    for number, line in enumerate(lines[first - 1 : first - 1 + (limit or most)], first):
         text = line.decode(errors="backslashreplace")
-        page.append(f"{number}\t{text[:MAX_LINE]}{' [line cut]' * (len(text) > MAX_LINE)}")
-        if (size := size + len(page[-1]) + 1) > MAX_PAGE - MAX_LINE:
+        page.append(f"{number}\t{text[:widest]}{' [line cut]' * (len(text) > widest)}")
+        if (size := size + len(page[-1]) + 1) > room:
             break
     last = first - 1 + len(page)
     more = f"[Lines {first}-{last} of {len(lines):,}. Go on with offset {last + 1}.]" if last < len(lines) else ""
@@ -56,8 +59,9 @@ async def list_files(use: Use, glob: str = "**") -> Result:
         return Result(ran.output, "error")
     wanted = matcher(("**" if glob in ("", ".", "./") else glob.removeprefix("./"),))
     paths = sorted(filter(wanted, ran.output.decode(errors="backslashreplace").splitlines()))
-    more = f"[{MAX_LISTED} of {len(paths):,} files. Narrow the glob.]" if len(paths) > MAX_LISTED else ""
-    return Result("\n".join(paths[:MAX_LISTED]) or "No file matches.", remark=more)
+    most = len(paths) if use.whole else MAX_LISTED
+    more = f"[{most} of {len(paths):,} files. Narrow the glob.]" if len(paths) > most else ""
+    return Result("\n".join(paths[:most]) or "No file matches.", remark=more)
 
 
 @verb("read", reads="path")
