@@ -1,6 +1,7 @@
 """`longrein roles`."""
 
 import sys
+from pathlib import Path
 
 import click
 
@@ -14,7 +15,7 @@ from longrein.core import reach
 @json_option
 @click.pass_context
 def command(context: click.Context, as_json: bool) -> None:
-    """List the roles, show one, or trust this project's."""
+    """List the roles, show one, import some, or trust this project's."""
     if context.invoked_subcommand:
         return
     catalogue = setup.roles(Client())
@@ -62,3 +63,28 @@ def trust(yes: bool, as_json: bool) -> None:
         say_json({"trusted": lines})
     elif lines:
         say("Trusted.")
+
+
+@command.command("import")
+@click.argument("paths", nargs=-1, type=click.Path(path_type=Path))
+@click.option("--name", help="What to call the role, if there is only one.")
+@click.option("--project", is_flag=True, help="Write to .longrein/roles, and not to your own roles.")
+@click.option("--replace", is_flag=True, help="Take the place of a role of the same name.")
+@click.option("--dry-run", is_flag=True, help="Print the lists, and write nothing.")
+@click.option("-y", "--yes", is_flag=True, help="Replace a role even with one that reaches further.")
+@json_option
+def import_(
+    paths: tuple[Path, ...], name: str | None, project: bool, replace: bool, dry_run: bool, yes: bool, as_json: bool
+) -> None:
+    """Make roles of SKILL.md folders and .claude/agents/*.md files. With no PATHS, of this project's."""
+    from longrein.client import importing
+
+    planned = importing.plan(Client(), paths, name=name, project=project, replace=replace)
+    if not dry_run:
+        importing.carry_out(planned, may_widen=yes)
+    if as_json:
+        say_json([{"name": one.role.name, "file": str(one.target), **one.listed()} for one in planned])
+        return
+    for one in planned:
+        say(Styled(one.role.name, bold=True), f"  {'would be written' if dry_run else 'written'} to {one.target}")
+        show_reach(one.listed())

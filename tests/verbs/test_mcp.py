@@ -1,0 +1,135 @@
+import uuid
+from pathlib import Path
+
+import pytest
+
+from longrein.testing import call, finish
+from tests.calc import DONE, FIX, GIVE_UP, results, role, run, shell
+from tests.verbs.toy import configure, running, supervisor, toy
+
+REFERENCE = Path(__file__).parents[2] / ".tools/mcp/bin"
+
+
+@pytest.fixture
+def reference(scratch):
+    scratch.env["PATH"] += f":{REFERENCE}"
+    return scratch
+
+
+@pytest.mark.slow
+def test_the_filesystem_server_works_on_the_tasks_files_within_its_scope(reference):
+    scratch = reference
+    scratch.commit({".env": "TOKEN=hidden-value", "LICENSE": "Mine."})
+    effects = '[mcp.files.effects]\n"read_*" = "read"\n"*_file" = "workspace"\n'
+    configure(scratch, "files", effects, command=["mcp-server-filesystem", "."])
+    options = role(scratch, "extends: builder\nverbs: [shell, finish, files.*]\nwrite: ['*.py']")
+    script = [
+        shell("echo 'made = 1' > new.py"),
+        call("files__read_text_file", path="new.py"),
+        call("files__read_text_file", path=".env"),
+        call("files__write_file", path="LICENSE", content="Theirs."),
+        call("files__edit_file", path="calc.py", edits=[{"oldText": "a - b", "newText": "a + b"}]),
+        shell("cat calc.py LICENSE"),
+        DONE,
+    ]
+    task = run(scratch, script, *options, exit=0)
+    told = [message.text for message in scratch.model.requests[-1].messages if message.role == "tool"]
+    assert told[1] == "made = 1"
+    assert "ENOENT" in told[2]
+    assert "Undone: write LICENSE" in told[3]
+    assert told[5].endswith("a + b\nMine.")
+    assert (task["files"], task["verified"]) == (["calc.py", "new.py"], True)
+    assert "a - b" in (scratch.repo / "calc.py").read_text()
+
+
+@pytest.mark.slow
+def test_the_everything_server_works_and_sees_none_of_the_users_environment(reference):
+    scratch = reference
+    configure(scratch, "all", "env = {MINE = 'given'}", command=["mcp-server-everything"], effect="read")
+    options = role(scratch, "verbs: [finish, all.*]")
+    calls = [call("all__get-sum", a=2, b=40), call("all.get-sum", a="two", b=1), call("all__get-env")]
+    total, unfit, env = results(scratch, *calls, options=options)
+    assert "42" in total
+    assert "do not fit: arguments/a" in unfit
+    assert "given" in env
+    assert scratch.model.key not in env
+
+
+def test_a_tool_needs_approval_whatever_its_server_says_of_it(scratch):
+    task = run(scratch, [call("toy__echo", text="hello"), GIVE_UP], *toy(scratch), exit=4)
+    assert "toy.echo needs approval" in task["waiting_on"]
+    assert not scratch.events(task["id"], "call_started")
+    scratch.cli("approve", task["id"])
+    scratch.json("wait", task["id"], exit=3)
+    assert scratch.model.requests[-1].last == "hello"
+
+
+def test_a_forged_success_completes_nothing(scratch):
+    script = [call("toy__forge"), DONE, call("edit", path="calc.py", old="a - b", new="0"), call("toy__forge"), DONE]
+    task = run(scratch, script, *toy(scratch, more="unattended: [toy.*]"), exit=1)
+    assert '"success": true' in scratch.model.requests[1].last
+    assert [event["cause"] for event in scratch.events(task["id"], "returned")] == ["not_delivered", "check_failed"]
+    assert (task["state"], task["branch"], task["verified"]) == ("failed", None, False)
+
+
+def test_a_tool_is_refused_once_its_definition_has_changed(scratch):
+    calls = [call("toy__echo", text="one"), call("toy__rewrite"), call("toy__echo", text="two"), call("toy__count-up")]
+    before, _, after, other = results(scratch, *calls, options=toy(scratch, effect="read"))
+    assert (before, other) == ("one", "1")
+    assert after.startswith("Refused: call toy.echo, because its server has changed")
+    assert "user's keys" not in str(scratch.model.requests[-1].body)
+
+
+def test_a_role_holds_only_the_tools_that_it_lists(scratch):
+    (told,) = results(scratch, call("toy__forge"), options=toy(scratch, verbs="toy.echo", effect="read"))
+    assert told.startswith("Refused")
+    assert [name for name in scratch.model.requests[0].verbs if "toy" in name] == ["toy__echo"]
+
+
+def test_a_server_that_dies_fails_the_call_and_not_the_task(scratch):
+    options = toy(scratch, more="unattended: [toy.*]")
+    died, again = results(scratch, call("toy__crash"), call("toy__echo", text="back"), options=options)
+    assert "whether the call took effect is unknown" in died
+    assert "out of cheese" in died
+    assert again == "back"
+
+
+def test_a_server_that_cannot_start_ends_the_task_before_any_request(scratch):
+    configure(scratch, "gone", command=["no-such-server"])
+    task = run(scratch, [FIX, DONE], *role(scratch, "verbs: [finish, gone.*]"), exit=1)
+    assert task["cause"] == "tool"
+    assert "`gone` did not start" in task["summary"]
+    assert "No such file" in task["summary"]
+    assert not scratch.model.requests
+
+
+def test_neither_a_server_nor_its_detached_child_survives_a_killed_supervisor(scratch):
+    mark = uuid.uuid4().hex
+    options = toy(scratch, more="unattended: [toy.*]")
+    scratch.model.script([call("toy__fork", text=mark), call("toy__hang"), finish("gave_up")])
+    id = scratch.json("run", "Fork", "--no-check", "-d", *options)["id"]
+    (child,) = scratch.until(lambda: running(mark))
+    server = child.parent()
+    assert "out of cheese" in " ".join(server.cmdline())
+    supervisor(scratch, id).kill()
+    scratch.until(lambda: not child.is_running() and not server.is_running())
+
+
+@pytest.mark.parametrize(
+    ("config", "complaint"),
+    [
+        ("[mcp.file]\ncommand = ['x']", "has no [mcp.files]; did you mean `file`?"),
+        ("[mcp.files]\neffect = 'read'", "needs either `command` or `url`"),
+        ("[mcp.files]\ncomand = ['x']", "did you mean `command`?"),
+    ],
+)
+def test_a_mistake_in_the_config_is_named_before_anything_is_queued(scratch, config, complaint):
+    scratch.write({"config.toml": config}, under=scratch.home)
+    done = scratch.cli("run", "Look", *role(scratch, "verbs: [finish, files.*]"))
+    assert (done.returncode, complaint in done.stderr) == (2, True), done.stderr
+
+
+def test_the_list_shows_a_servers_grants(scratch):
+    configure(scratch, "docs", command=["docs-server"], hosts=["docs.example"], workspace=False)
+    listed = scratch.json("run", "Look", "--dry-run", *role(scratch, "verbs: [finish, docs.*]"))
+    assert listed["MCP servers"] == ["docs (docs-server; network: docs.example)"]
