@@ -48,7 +48,7 @@ class LiveView:
                 show_line(describe(event))
         if sys.stdout.isatty():
             spend = self._client.store.spend(task)
-            doing = self._doing or task.waiting_on or ""
+            doing = self._doing or self._client.waiting_on(task) or ""
             status = f"{task.state} · {spent(spend)} · {duration(time.time() - task.created)} · {doing}"
             click.secho(one_line(status.rstrip(" ·"), width() - 1), dim=True, nl=False)
 

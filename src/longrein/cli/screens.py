@@ -100,9 +100,9 @@ def show_task(client: Client, task: Task, as_json: bool) -> None:
     waiting = client.needing_a_person(task)
     for other in waiting[:MAX_REFUSALS]:
         show_request(other, named=other.id != task.id)
-    if task.waiting_on and not waiting:
+    if not waiting and (reason := client.waiting_on(task)):
         retry = f" Next try in {duration(max(0, task.wake_at - time.time()))}." if task.wake_at else ""
-        field("waiting", task.waiting_on + retry)
+        field("waiting", reason + retry)
     spend = client.store.spend(task)
     field("spent", f"{spent(spend)}, {duration(spend.seconds)}")
     field("next", Styled(next_command(waiting[0] if waiting else task), bold=True))
@@ -144,7 +144,7 @@ def _rows(client: Client, task: Task, *, only_if_open: bool = False) -> Iterable
             return
         member = pending.pop()
         pending += reversed(children.get(member.id, []))
-        note = member.waiting_on or (member.holder and f"claimed by {member.holder}")
+        note = client.waiting_on(member) or (member.holder and f"claimed by {member.holder}")
         title = f"{member.name}: {member.title}" if member.name not in (None, member.title) else member.title
         title = one_line(title, 60) + f" [{note}]" if note else title
         yield "  " * (member.depth - task.depth) + member.id, standing(member), member.role, ago(member.created), title

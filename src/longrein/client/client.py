@@ -26,6 +26,7 @@ from longrein.supervisor.connection import Connection, Key, Knock
 
 if TYPE_CHECKING:
     from longrein.outbound.checkout import Applied
+    from longrein.supervisor.admission import Onlooker
     from longrein.trees.objects import Objects
 
 POLL_S = 0.1
@@ -55,6 +56,7 @@ class Client:
 
     def close(self) -> None:
         self.supervisor.close()
+        self.__dict__.pop("_queue", None)
         if store := self.__dict__.pop("store", None):
             store.db.close()
 
@@ -126,12 +128,20 @@ class Client:
 
     def needing_a_person(self, task: Task) -> list[Task]:
         """Those among the task and its descendants that cannot go on by themselves."""
-        found = [other for other in self.store.select("needing_a_person") if other.root == task.root]
-        beneath = {other.id for other in self.store.subtree(task)} if found and task.parent else None
-        return [other for other in found if beneath is None or other.id in beneath]
+        return self.store.needing_a_person(task)
+
+    def waiting_on(self, task: Task) -> str | None:
+        """Why the task is not running. For a queued one that depends on the moment, so no record holds it."""
+        return self._queue.why(task) if task.state == "queued" else task.waiting_on
+
+    @cached_property
+    def _queue(self) -> "Onlooker":
+        from longrein.supervisor.admission import Onlooker
+
+        return Onlooker(self.places, self.store)
 
     def report(self, task: Task) -> dict[str, Any]:
-        return report(self.store, task)
+        return report(self.store, task) | {"waiting_on": self.waiting_on(task)}
 
     def events(self, id: str, after: int = 0) -> Iterator[e.Entry]:
         return self.store.entries(self.get(id).id, after)

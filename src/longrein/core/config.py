@@ -69,6 +69,15 @@ class ProviderConfig(Table, frozen=True):
     key_file: str | None = None
     key_command: tuple[str, ...] = ()
     idle_timeout_s: Annotated[float, Meta(gt=0)] = 300
+    slots: Annotated[int, Meta(gt=0)] | None = None
+
+
+class GuardConfig(Table, frozen=True):
+    """How long each may last before it is an alarm."""
+
+    idle_minutes: Annotated[float, Meta(gt=0)] = 5
+    stalled_minutes: Annotated[float, Meta(gt=0)] = 30
+    unanswered_hours: Annotated[float, Meta(gt=0)] = 12
 
 
 class NotifyConfig(Table, frozen=True):
@@ -90,6 +99,15 @@ class Config(Project, frozen=True):
 
     model: str | None = None
     slots: Annotated[int, Meta(gt=0)] = 8
+    role_slots: dict[str, Annotated[int, Meta(gt=0)]] = {}
+    daily_usd: Annotated[float, Meta(gt=0)] | None = None
+    # Unset, each is a twentieth of the whole, up to 500.
+    min_free_memory_mb: Annotated[int, Meta(ge=0)] | None = None
+    min_free_disk_mb: Annotated[int, Meta(ge=0)] | None = None
+    claim_term_s: Annotated[float, Meta(ge=1)] = 60
+    # A command that holds off idle sleep for as long as the one that follows it runs. Unset, the system's own.
+    keep_awake: tuple[str, ...] | None = None
+    guard: GuardConfig = GuardConfig()
     answer_within_hours: Annotated[float, Meta(gt=0)] = 72
     models: dict[str, ModelConfig] = {}
     providers: dict[str, ProviderConfig] = {}

@@ -63,6 +63,13 @@ class Claimed(Event, frozen=True):
     holder: str
 
 
+class Lapsed(Event, frozen=True):
+    """The holder vanished without letting go. `alone` says that it held no other task."""
+
+    reason: str
+    alone: bool = False
+
+
 class Moved(Event, frozen=True):
     state: State
     reason: str = ""
@@ -187,6 +194,20 @@ class StopAsked(Event, frozen=True):
         return Ended("cancelled", f"Cancelled by {self.by}.")
 
 
+class Purged(Event, frozen=True):
+    """Ends a ledger whose content was erased, and keeps how the task had ended."""
+
+    by: str
+    outcome: Outcome
+    cause: Cause | None = None
+
+
+class Erased(Event, frozen=True):
+    """How an event reads after a purge. It is never written."""
+
+    was: str
+
+
 # What the model was told, and what it proposed
 
 
@@ -244,6 +265,15 @@ class Replied(Event, frozen=True):
     items: tuple[Raw, ...] = ()
     # The answer to a request of Longrein's own, such as for a summary. It counts, and joins no conversation.
     aside: bool = False
+
+
+class Unserved(Event, frozen=True):
+    """A request got no reply. If that is `lasting`, only a person can cure it. `then` is the fallback to go on with."""
+
+    model: str
+    reason: str
+    lasting: bool = False
+    then: str | None = None
 
 
 class Proposed(Event, frozen=True):

@@ -58,6 +58,10 @@ class Task(Struct, kw_only=True, omit_defaults=True):
     stop: e.StopAsked | None = None
     holder: str | None = None
     epoch: int = 0
+    # Claims that lapsed since the task last got anywhere, and how many of those were their holder's only one.
+    lapses: int = 0
+    lapses_alone: int = 0
+    purged: bool = False
 
     # The tree that it started from, and its last checkpoint.
     base: str
@@ -92,6 +96,8 @@ class Task(Struct, kw_only=True, omit_defaults=True):
         return Task(**fixed, created=self.created, updated=self.created, tree=self.base, checks=checks)
 
     def apply(self, event: e.Event) -> None:
+        if self.lapses and _is_progress(event):
+            self.lapses = self.lapses_alone = 0
         match event:
             case e.Replied():
                 self.spend.add(event.usage)
@@ -100,6 +106,12 @@ class Task(Struct, kw_only=True, omit_defaults=True):
             case e.Claimed():
                 self._move("running")
                 self.holder, self.epoch = event.holder, self.epoch + 1
+            case e.Lapsed():
+                self._move("queued")
+                self.lapses, self.lapses_alone = self.lapses + 1, self.lapses_alone + event.alone
+            case e.Purged():
+                self.state, self.outcome, self.cause = ENDINGS[event.outcome].state, event.outcome, event.cause
+                self.purged, self.title, self.summary = True, "(purged)", f"Purged by {event.by}."
             case e.Moved():
                 self._move(event.state, event.reason or None)
             case e.Waiting():
@@ -142,3 +154,10 @@ class Task(Struct, kw_only=True, omit_defaults=True):
             self.holder = None
         if state == "paused" or state in FINAL:
             self.stop = None
+
+
+def _is_progress(event: e.Event) -> bool:
+    """A reply is none: a model may answer each interruption with the very call that caused it."""
+    if isinstance(event, e.CallEnded):
+        return event.status != "interrupted"
+    return isinstance(event, e.Checked | e.Waiting | e.Asked)

@@ -7,7 +7,8 @@ from collections.abc import Awaitable
 from longrein.core import events as e
 from longrein.core.errors import Fault, Problem, StaleClaim, StoreFault
 from longrein.core.lifecycle import ENDINGS
-from longrein.session import checks
+from longrein.environment import machine
+from longrein.session import budget, checks
 from longrein.session.progress import Verdicts
 from longrein.session.session import Session
 from longrein.session.verification import verify
@@ -32,6 +33,9 @@ async def conduct(session: Session) -> None:
         log.exception("Task %s met an error that nothing expected", session.task.id)
         last = e.Ended("error", f"Longrein met an error that it did not expect: {error!r}", "environment")
     session.interruptible = False
+    if isinstance(last, e.Ended) and last.cause in ("environment", "not_delivered"):
+        # On a full disk anything may fail, through no fault of the task's. It goes on when there is room.
+        last = None if machine.short_of_disk(session.services.places, session.services.config) else last
     await _let_go(session, last)
 
 
@@ -59,7 +63,7 @@ async def _rounds(session: Session, baseline: Awaitable[object] | None) -> e.Eve
     verdicts, runner = session.view(Verdicts), session.services.runner(session.contract.role.runner)
     while not session.task.stop or verdicts.delivering:
         session.journal.news = False
-        step: e.Event | None = verdicts.proposal or await runner(session)
+        step: e.Event | None = verdicts.proposal or await budget.in_time(session, runner)
         if isinstance(step, e.Ended) and ENDINGS[step.outcome].state == "completed":
             raise Fault("The runner tried to complete the task itself; only verification can.", "no_outcome")
         if isinstance(step, e.Proposed):
