@@ -1,26 +1,196 @@
-"""One budget for a task and all beneath it. Running out parks the task for a person."""
+"""One budget for a whole tree of tasks, and within it each task's own. Running out parks the task for a person."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from typing import NamedTuple
 
 from longrein.core import events as e
-from longrein.session.progress import Answers
+from longrein.core.role import Limits
+from longrein.core.task import Spend
+from longrein.session.services import Runner
 from longrein.session.session import Session
+from longrein.store import queue
+from longrein.store.store import new_id
+
+# How often a session looks at the clock, and at whether the requests that it waits behind have been paid for.
+CLOCK_S, RESERVED_POLL_S = 1.0, 0.05
+
+Stop = e.Asked | e.Ended
 
 
-def exhausted(session: Session) -> e.Asked | e.Ended | None:
-    """The step to take in place of more work, if the budget allows none."""
-    answers = [answer for _, answer in session.view(Answers).about("budget")]
-    if answers and not answers[-1].approved:
-        return e.Ended("error", "The budget ran out, and no more was granted.", "budget")
-    limits, spend = session.contract.role.limits, session.store.spend(session.task)
-    rounds = 1 + len(answers)
-    usd = limits.usd + sum(answer.budget_usd or limits.usd for answer in answers)
-    used_up = {
-        f"${usd:g}": spend.usd >= usd,
-        f"{limits.turns * rounds} turns": spend.requests >= limits.turns * rounds,
-        f"{limits.tokens * rounds:,} tokens": spend.input_tokens + spend.output_tokens >= limits.tokens * rounds,
-        f"{limits.minutes * rounds:g} minutes": spend.seconds + session.journal.unbilled_s
-        >= limits.minutes * rounds * 60,
-    }
-    for limit, reached in used_up.items():
-        if reached:
-            return session.request(f"budget/{rounds}", "budget", f"The budget of {limit} is used up.")
+class Budget(NamedTuple):
+    """The limits of the task `owner` with all that people have added, and what counts against them."""
+
+    owner: str
+    limits: Limits
+    spend: Spend
+    rounds: int
+    first_usd: float
+    refused: bool
+
+    def used_up(self, requests: int = 0, usd: float = 0, tokens: int = 0) -> str | None:
+        """The limit that leaves no room for a request, if this much more were spent."""
+        limits, spend = self.limits, self.spend
+        if spend.usd + usd >= limits.usd:
+            return f"${limits.usd:g}"
+        if spend.requests + requests >= limits.turns:
+            return f"{limits.turns:,} turns"
+        if spend.input_tokens + spend.output_tokens + tokens >= limits.tokens:
+            return f"{limits.tokens:,} tokens"
+        return None
+
+
+class _RootLimits:
+    """Read once for a ledger. They are in the root's contract, which never changes."""
+
+    limits: Limits | None = None
+
+    def apply(self, entry: e.Entry) -> None:
+        pass
+
+
+def budgets(session: Session) -> list[Budget]:
+    """The tree's, and for a child also its own."""
+    task, store, root = session.task, session.store, session.view(_RootLimits)
+    root.limits = root.limits or (store.contract(store.get(task.root)) if task.parent else session.contract).role.limits
+    found = [_budget(session, task.root, root.limits, store.tree_spend(task.root))]
+    if task.parent:
+        found.append(_budget(session, task.id, session.contract.role.limits, task.spend))
+    return found
+
+
+def exhausted(session: Session) -> Stop | None:
+    """The step to take in place of a request to a model, if the budget allows none."""
+    return _exhausted(session, budgets(session))
+
+
+def refused(session: Session) -> e.Ended | None:
+    """How the task ends, if its budget ran out and no more was granted."""
+    return _REFUSED if any(budget.refused for budget in budgets(session)) else None
+
+
+def may_spawn(session: Session, count: int) -> Stop | None:
+    """The step to take in place of starting this many children, if the budget does not allow them."""
+    tree = budgets(session)[0]
+    ((started,),) = session.store.db.run("descendants", root=tree.owner)
+    if count and session.task.depth >= tree.limits.depth:
+        return _run_out(session, tree, f"{tree.limits.depth} levels of tasks")
+    if (over := started + count - tree.limits.tasks) > 0:
+        return _run_out(session, tree, f"{tree.limits.tasks:,} tasks", more_tasks=over)
     return None
+
+
+def left(session: Session) -> str:
+    all = budgets(session)
+    usd = min(budget.limits.usd - budget.spend.usd for budget in all)
+    turns = min(budget.limits.turns - budget.spend.requests for budget in all)
+    minutes = min(_seconds_left(session, budget) for budget in all) / 60
+    return f"${max(usd, 0):.2f}, {max(turns, 0):,} turns, {max(minutes, 0):.0f} minutes"
+
+
+@asynccontextmanager
+async def reserved(session: Session, at_most: Callable[[], e.Usage]) -> AsyncIterator[e.Step | None]:
+    """Sets aside the most that a request may cost, or gives the step to take in its place. Record the reply inside.
+
+    A request starts only if the budget would still have room after all those under way had cost their most. So any
+    number of sessions together pass a limit by no more than one alone would: by one request.
+    """
+    db, task, id = session.store.db, session.task, new_id()
+    # Most tasks have no children and no cap, so nobody to tell.
+    if not (session.services.config.daily_usd or db.run("descendants", root=task.root)[0][0]):
+        yield exhausted(session)
+        return
+    most = at_most()
+    while (answer := _reserve(session, id, most.usd or 0, most.input_tokens + most.output_tokens)) is False:
+        await asyncio.sleep(RESERVED_POLL_S)
+    try:
+        yield None if answer is True else answer
+    finally:
+        with db.transaction():
+            db.run("release", id=id)
+
+
+async def in_time(session: Session, runner: Runner) -> e.Step:
+    """Runs a runner for as long as the budget has time. A call that is cut short is rolled back, as after a crash."""
+    if step := refused(session) or _late(session, budgets(session)):
+        return step
+    loop = asyncio.get_running_loop()
+    timer: asyncio.TimerHandle
+
+    def look() -> None:
+        nonlocal step, timer
+        if session.interruptible and (step := _late(session, budgets(session))):
+            limit.reschedule(0)
+        else:
+            timer = loop.call_later(CLOCK_S, look)
+
+    timer = loop.call_later(CLOCK_S, look)
+    try:
+        async with asyncio.timeout(None) as limit:
+            return await runner(session)
+    except TimeoutError:
+        if not step:
+            raise
+        await session.close_box()
+        return step
+    finally:
+        timer.cancel()
+
+
+def _reserve(session: Session, id: str, usd: float, tokens: int) -> e.Step | bool:
+    """False while only the reservations of others are in the way."""
+    db, task, cap = session.store.db, session.task, session.services.config.daily_usd
+    with db.transaction():
+        all = budgets(session)
+        if step := _exhausted(session, all):
+            return step
+        if cap and (today := queue.spent_today(db)) >= cap:
+            # Back to the queue, where admission holds it until there is room.
+            return e.Waiting(f"The daily cap of ${cap:g} is spent.", db.now())
+        if all[0].used_up(*db.run("reserved", root=task.root)[0]):
+            return False
+        if cap and today + db.run("reserved_by_all")[0][0] >= cap:
+            return False
+        session.record()  # A stale claim reserves nothing.
+        usd = max(usd, db.run("dearest", root=task.root)[0][0])
+        db.run("reserve", id=id, task=task.id, root=task.root, usd=usd, tokens=tokens)
+        return True
+
+
+def _budget(session: Session, owner: str, first: Limits, spend: Spend) -> Budget:
+    ((extra, usd, tasks, refused),) = session.store.db.run("extension", task=owner) or [(0, 0.0, 0, 0)]
+    n = 1 + extra
+    depth = max(first.depth * n, extra)
+    limits = Limits(
+        first.usd + usd, first.turns * n, first.minutes * n, first.tokens * n, first.tasks * n + tasks, depth
+    )
+    return Budget(owner, limits, spend, n, first.usd, bool(refused))
+
+
+def _exhausted(session: Session, all: list[Budget]) -> Stop | None:
+    for budget in all:
+        if limit := budget.used_up():
+            return _run_out(session, budget, limit)
+    return _late(session, all)
+
+
+def _late(session: Session, all: list[Budget]) -> Stop | None:
+    late = next((budget for budget in all if _seconds_left(session, budget) <= 0), None)
+    return _run_out(session, late, f"{late.limits.minutes:g} minutes") if late else None
+
+
+def _seconds_left(session: Session, budget: Budget) -> float:
+    return budget.limits.minutes * 60 - budget.spend.seconds - session.journal.unbilled_s
+
+
+def _run_out(session: Session, budget: Budget, limit: str, **more: int) -> Stop:
+    """Every task that runs out of one budget asks under one id, so the store can settle them with one answer."""
+    if budget.refused:
+        return _REFUSED
+    whose = "" if budget.owner == session.task.id else f" that task {budget.owner} shares with all beneath it"
+    id, reason = f"budget/{budget.owner}/{budget.rounds}", f"The budget of {limit}{whose} is used up."
+    return session.request(id, "budget", reason, (), budget_of=budget.owner, more_usd=budget.first_usd, **more)
+
+
+_REFUSED = e.Ended("error", "The budget ran out, and no more was granted.", "budget")

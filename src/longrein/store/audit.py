@@ -8,6 +8,7 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
+from longrein.core import events as e
 from longrein.core.errors import Problem, StoreFault
 from longrein.core.task import Task
 from longrein.store import ledger
@@ -26,6 +27,7 @@ class Audit(Struct):
     tasks: int = 0
     events: int = 0
     blobs: int = 0
+    purged: int = 0
     # The end of the first task's chain. Whoever noted it earlier can tell that nothing was rewritten since.
     head: str = ""
     problems: list[str] = []
@@ -36,12 +38,13 @@ class _Manifest(Struct):
     tasks: list[Task]
 
 
-class _Line(Struct):
+class _Line(Struct, omit_defaults=True):
     seq: int
     at: float
     kind: str
     hash: str
     event: msgspec.Raw
+    erased: str = ""
 
 
 def audit_store(store: Store, task: Task) -> Audit:
@@ -57,7 +60,9 @@ def export(store: Store, task: Task, path: Path) -> None:
         blobs: set[str] = set()
         for member in tasks:
             links = list(_up_to(member, store.links(member.id)))
-            lines = (_Line(link.seq, link.at, link.kind, link.hash, msgspec.Raw(link.body)) for link in links)
+            lines = (
+                _Line(link.seq, link.at, link.kind, link.hash, msgspec.Raw(link.body), link.erased) for link in links
+            )
             bundle.writestr(f"ledgers/{member.id}.jsonl", b"".join(ledger.encode(line) + b"\n" for line in lines))
             blobs |= {blob.sha256 for link in links for blob in ledger.blobs_of(link.entry().event)}
         for sha256 in sorted(blobs):
@@ -76,7 +81,7 @@ def audit_bundle(path: Path) -> Audit:
     def links(id: str) -> Iterator[ledger.Link]:
         for text in read(f"ledgers/{id}.jsonl").splitlines():
             line = msgspec.json.decode(text, type=_Line)
-            yield ledger.Link(line.seq, line.at, line.kind, bytes(line.event), line.hash)
+            yield ledger.Link(line.seq, line.at, line.kind, bytes(line.event), line.hash, line.erased)
 
     try:
         with zipfile.ZipFile(path) as bundle:
@@ -100,12 +105,13 @@ def _audit(tasks: list[Task], links: Callable[[str], Iterable[ledger.Link]], blo
 
 
 def _check(task: Task, links: Iterable[ledger.Link], blob: Callable[[str], bytes], audit: Audit) -> None:
-    previous, replayed = "", None
+    previous, replayed, erased = "", None, 0
     for seq, link in enumerate(links, 1):
-        previous = ledger.chain(previous, task.id, seq, link.at, link.kind, ledger.digest(link.body))
+        previous = ledger.chain(previous, task.id, seq, link.at, link.kind, link.digest)
         if previous != link.hash:
             raise StoreFault(f"the chain breaks at event {seq}.")
-        event = link.entry().event
+        event = e.Erased(link.kind) if link.erased else link.entry().event
+        erased = seq if link.erased else 0 if isinstance(event, e.Purged) else erased
         for address in ledger.blobs_of(event):
             if ledger.digest(blob(address.sha256)) != address.sha256:
                 raise StoreFault(f"{address}, of event {seq}, was altered.")
@@ -115,6 +121,9 @@ def _check(task: Task, links: Iterable[ledger.Link], blob: Callable[[str], bytes
         audit.events += 1
     if previous != task.hash:
         raise StoreFault("events are missing from the end of the ledger.")
+    if erased:
+        raise StoreFault(f"event {erased} was erased, and no purge accounts for it.")
+    audit.purged += task.purged
     for field in VERDICT:
         if getattr(replayed, field) != getattr(task, field):
             raise StoreFault(f"the record's `{field}` is not what the ledger says.")

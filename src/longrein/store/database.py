@@ -30,6 +30,7 @@ class Database:
         # Set by a process that wants its writers to share commits: it then owes a call to `commit`.
         self.defer: Callable[[], None] | None = None
         self._depth = 0
+        self._lost: StoreFault | None = None
         try:
             if not path.exists():
                 os.close(os.open(path, os.O_CREAT | os.O_RDONLY, 0o600))
@@ -45,9 +46,15 @@ class Database:
         return self.execute(queries()[query], values)
 
     def execute(self, sql: str, values: Mapping[str, Any] | None = None) -> list[Any]:
+        if self._lost:
+            raise self._lost
+        shared = self.defer and self._connection.in_transaction
         try:
             return self._connection.execute(sql, values).fetchall()
         except apsw.Error as error:
+            if shared and not self._connection.in_transaction:
+                # Other writers' work was rolled back with this, and they must never be told that it is on disk.
+                self._lost = self._fault(error)
             raise self._fault(error) from None
 
     @contextmanager
@@ -70,6 +77,10 @@ class Database:
                 self.execute("RELEASE step")
                 if not self._depth:
                     (self.defer or self.commit)()
+
+    @property
+    def uncommitted(self) -> bool:
+        return self._connection.in_transaction
 
     def commit(self) -> None:
         self.execute("COMMIT")

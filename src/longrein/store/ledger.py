@@ -10,11 +10,11 @@ from typing import NamedTuple
 import msgspec
 
 from longrein.core.errors import StoreFault
-from longrein.core.events import Blob, Entry, Event
+from longrein.core.events import Blob, Entry, Erased, Event
 
 # Below this, compressing saves less than it costs.
 MIN_COMPRESSED = 512
-PLAIN, COMPRESSED = b"=", b"z"
+PLAIN, COMPRESSED, ERASED = b"=", b"z", b"x"
 
 encode = msgspec.json.Encoder().encode
 _decode = msgspec.json.Decoder(reduce(operator.or_, Event.__subclasses__())).decode
@@ -28,6 +28,18 @@ class Link(NamedTuple):
     kind: str
     body: bytes
     hash: str
+    # After a purge, the digest of the body that was here. It is all that the chain needs.
+    erased: str = ""
+
+    @classmethod
+    def stored(cls, seq: int, at: float, kind: str, stored: bytes, hash: str) -> "Link":
+        if stored[:1] == ERASED:
+            return cls(seq, at, kind, encode(Erased(kind)), hash, stored[1:].hex())
+        return cls(seq, at, kind, unpack(stored), hash)
+
+    @property
+    def digest(self) -> str:
+        return self.erased or digest(self.body)
 
     def entry(self) -> Entry:
         try:

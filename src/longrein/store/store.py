@@ -1,17 +1,17 @@
 """Reads and writes tasks. Every change to a task is an event, and the two share a transaction."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import msgspec
 
 from longrein.core import events as e
 from longrein.core.contract import Contract
 from longrein.core.errors import Problem, StaleClaim, StoreFault
-from longrein.core.lifecycle import CLAIMED, State
+from longrein.core.lifecycle import CLAIMED, FINAL, State
 from longrein.core.task import CheckResult, Spend, Task
 from longrein.settings.places import Places
-from longrein.store import ledger
+from longrein.store import ledger, queue
 from longrein.store.database import Database
 
 ID_LETTERS = "abcdefghjkmnpqrstvwxyz0123456789"
@@ -31,6 +31,8 @@ def new_id() -> str:
 class Store:
     def __init__(self, db: Database) -> None:
         self.db = db
+        # Called when a held task has been asked to stop, for the sake of a holder in this same process.
+        self.on_stop_asked: Callable[[], object] = lambda: None
 
     @classmethod
     def open(cls, places: Places) -> "Store":
@@ -71,8 +73,11 @@ class Store:
                 checks=[CheckResult(check.command) for check in contract.checks],
             )
             self._link(task, e.Submitted(task.contract), now)
-            self.db.run("create_task", **msgspec.structs.asdict(task), record=ledger.encode(task).decode())
+            lane, record = queue.Lane.of(contract).text, ledger.encode(task).decode()
+            words = f"{id} {task.title} {task.role} {os.path.basename(project)}".casefold()
+            self.db.run("create_task", **msgspec.structs.asdict(task), lane=lane, words=words, record=record)
             self.db.run("count_task", root=task.root)
+            queue.moved(self.db, task, None)
             return task
 
     def append(self, id: str, *events: e.Event, epoch: int | None = None, seconds: float = 0.0) -> Task:
@@ -81,25 +86,56 @@ class Store:
             task, now = self.get(id), self.db.now()
             if epoch is not None and (task.epoch != epoch or task.state not in CLAIMED):
                 raise StaleClaim(f"Claim {epoch} on task {id} has lapsed.")
-            was, spent = (task.state, task.wake_at), Spend(seconds=seconds)
+            was, wake_at, request, spent = task.state, task.wake_at, task.request, Spend(seconds=seconds)
             task.spend.seconds += seconds
             for event in events:
                 task.apply(event)
                 self._link(task, event, now)
                 if isinstance(event, e.Replied):
                     spent.add(event.usage)
+                elif isinstance(event, e.Unserved) and event.then:
+                    self.db.run("change_lane", id=id, lane=queue.Lane.of(self.contract(task), event.then).text)
                 elif isinstance(event, e.Ended) and task.parent and task.name:
                     self.append(task.parent, e.ChildEnded(id, task.name, event.outcome))
-            record = ledger.encode(task).decode()
-            if was == (task.state, task.wake_at):
-                self.db.run("save_record", id=id, record=record)
-            else:
-                is_open = int(not task.ended)
-                self.db.run("save_state", id=id, record=record, state=task.state, open=is_open, wake_at=task.wake_at)
-            if spent.requests or seconds:
-                amounts = msgspec.structs.asdict(spent) | {"unpriced": int(spent.unpriced)}
-                self.db.run("add_spend", root=task.root, **amounts)
+            self._save(task, was, wake_at)
+            self._charge(task, spent)
+            if request and request.topic == "budget" and task.request != request:
+                self._settle(task, request, events)
+            # `stop` cancels a whole tree by itself. After any other ending, nobody is left to want the children's work.
+            orphaning = task.ended and was not in FINAL and (was in CLAIMED or task.state != "cancelled")
+            if orphaning and self.db.run("any_open_child", id=id):
+                self.stop(task, e.StopAsked("cancel", f"the end of task {id}"))
             return task
+
+    def _save(self, task: Task, was: State, wake_at: float | None) -> None:
+        record = ledger.encode(task).decode()
+        if (was, wake_at) == (task.state, task.wake_at):
+            self.db.run("save_record", id=task.id, record=record)
+            return
+        columns = {"state": task.state, "wake_at": task.wake_at, "epoch": task.epoch, "open": int(not task.ended)}
+        self.db.run("save_state", id=task.id, record=record, claimed=int(task.state in CLAIMED), **columns)
+        queue.moved(self.db, task, was)
+
+    def _charge(self, task: Task, spent: Spend) -> None:
+        if spent.requests or spent.seconds:
+            amounts = msgspec.structs.asdict(spent) | {"unpriced": int(spent.unpriced)}
+            self.db.run("add_spend", root=task.root, **amounts)
+        if spent.usd:
+            queue.count(self.db, usd=spent.usd)
+
+    def _settle(self, task: Task, request: e.Asked, events: tuple[e.Event, ...]) -> None:
+        """A decision about a budget, or the lack of one, holds for every task that is waiting for the same."""
+        answer = next((event for event in events if isinstance(event, e.Answered)), None)
+        if not (answer or task.cause == "budget"):
+            return
+        terms = request.details
+        usd = answer.budget_usd or terms["more_usd"] if answer and answer.approved else 0
+        self.db.run(
+            "extend_budget", task=terms["budget_of"], usd=usd, tasks=terms.get("more_tasks", 0), refused=int(not usd)
+        )
+        for other in self.select("needing_a_person_in_tree", root=task.root):
+            if other.request and other.request.id == request.id:
+                self.append(other.id, e.Moved("queued"))
 
     def stop(self, task: Task, stop: e.StopAsked) -> bool:
         """Stops a task and all beneath it. True while some are still held, and so could only be asked to."""
@@ -112,6 +148,8 @@ class Store:
                         self.append(member.id, stop)
                 elif not member.ended and (member.state, stop.action) != ("paused", "pause"):
                     self.append(member.id, stop, stop.fulfilled())
+        if held:
+            self.on_stop_asked()
         return held
 
     def _link(self, task: Task, event: e.Event, now: float) -> None:
@@ -140,27 +178,33 @@ class Store:
 
     def subtree(self, task: Task) -> list[Task]:
         """The task and all beneath it as they are now, each parent before its children."""
-        inside: dict[str | None, Task] = {}
-        for other in sorted(self.select("tree", root=task.root), key=lambda other: other.depth):
-            if other.id == task.id or other.parent in inside:
-                inside[other.id] = other
-        return list(inside.values())
+        found = self.select("subtree", id=task.id) if task.parent else self.select("tree", root=task.id)
+        return sorted(found, key=lambda other: other.depth)
+
+    def needing_a_person(self, task: Task) -> list[Task]:
+        """Those among the task and its descendants that cannot go on by themselves, oldest first."""
+        found = self.select("needing_a_person_in_tree", root=task.root)
+        beneath = {other.id for other in self.subtree(task)} if found and task.parent else None
+        return sorted((other for other in found if beneath is None or other.id in beneath), key=lambda t: t.created)
 
     def spend(self, task: Task) -> Spend:
         """What counts against the task's budget: for a root, all that its tree has used."""
-        if task.parent:
-            return task.spend
-        requests, input_tokens, output_tokens, usd, unpriced, seconds = self.db.run("spend", root=task.id)[0]
+        return task.spend if task.parent else self.tree_spend(task.id)
+
+    def tree_spend(self, root: str) -> Spend:
+        requests, input_tokens, output_tokens, usd, unpriced, seconds = self.db.run("spend", root=root)[0]
         return Spend(requests, input_tokens, output_tokens, usd, bool(unpriced), seconds)
 
     def contract(self, task: Task) -> Contract:
+        if task.purged:
+            raise Problem(f"Task {task.id} was purged, so its contract and its work are gone.")
         return _contract(self.blob(task.contract.sha256))
 
     def links(self, id: str, after: int = 0) -> Iterator[ledger.Link]:
         while True:
             rows = self.db.run("events", task=id, after=after, limit=PAGE)
             for seq, at, kind, body, hash in rows:
-                yield ledger.Link(seq, at, kind, ledger.unpack(body), hash.hex())
+                yield ledger.Link.stored(seq, at, kind, body, hash.hex())
             if len(rows) < PAGE:
                 return
             after = rows[-1][0]

@@ -1,5 +1,6 @@
 """A client's line to the supervisor, which it starts if need be. Tasks travel by the store, not by this."""
 
+import fcntl
 import os
 import re
 import select
@@ -7,22 +8,24 @@ import socket
 import subprocess
 import sys
 import time
-from contextlib import suppress
+from contextlib import closing, suppress
 
 import msgspec
 from msgspec import Struct
 
+from longrein.core.config import Config
 from longrein.core.errors import Fault
-from longrein.environment import locks
+from longrein.environment import locks, machine
 from longrein.settings.places import Places
 
 START_TIMEOUT_S = 30
 POLL_S = 0.005
 READY = b"ready\n"
+KEEPER_LOCK = "keeper.lock"
 # The supervisor serves many terminals, so it takes from the first only what describes the machine. Never a key.
 _INHERITED = re.compile(
     r"PATH|HOME|USER|LOGNAME|LANG|LC_\w+|TZ|TMPDIR|XDG_\w+|DBUS_SESSION_BUS_ADDRESS|SSH_AUTH_SOCK|DISPLAY|WAYLAND_DISPLAY"
-    r"|PYTHON\w+|SSL_CERT_\w+|GIT_CONFIG_(GLOBAL|SYSTEM|NOSYSTEM)|LONGREIN_\w+|(?i:(https?|all|no)_proxy)"
+    r"|XAUTHORITY|PYTHON\w+|SSL_CERT_\w+|GIT_CONFIG_(GLOBAL|SYSTEM|NOSYSTEM)|LONGREIN_\w+|(?i:(https?|all|no)_proxy)"
 )
 
 
@@ -41,6 +44,23 @@ class Knock(Struct, frozen=True, omit_defaults=True):
     # Keep running when there is no work.
     stay: bool = False
     stop: bool = False
+    # From the keeper of a supervisor that crashed, with all the keys that it had.
+    handover: bool = False
+
+
+def is_up(places: Places) -> bool:
+    """Whether a supervisor is listening. It starts none."""
+    with closing(Connection(places)) as connection:
+        return connection.reach()
+
+
+def keeper_lives(places: Places) -> bool:
+    try:
+        with suppress(FileNotFoundError), locks.held(places.state / KEEPER_LOCK, wait=False):
+            pass
+    except BlockingIOError:
+        return True
+    return False
 
 
 class Connection:
@@ -85,7 +105,9 @@ class Connection:
         """Returns when a working supervisor has taken the knock."""
         deadline = time.monotonic() + START_TIMEOUT_S
         while not (self.reach() and self._exchange(knock)):
-            if (self._starting and self._starting.poll()) or time.monotonic() > deadline:
+            # One that was killed is simply started again. One that gave up has said why.
+            if (self._starting and (self._starting.poll() or 0) > 0) or time.monotonic() > deadline:
+                self._starting = None
                 raise Fault(f"The supervisor cannot start: {self._last_words()}")
             self.start()
             time.sleep(POLL_S)
@@ -101,6 +123,23 @@ class Connection:
 
     def stop(self) -> bool:
         """Returns when the supervisor has let go of its tasks and its store. False if none was up."""
+        stopped, lock = self._stop_one(), self._places.state / KEEPER_LOCK
+        if not keeper_lives(self._places):
+            return stopped
+        # The supervisor has just crashed, and its keeper may have started the next already.
+        with suppress(FileNotFoundError), lock.open() as keeper:
+            lock.unlink()
+            deadline = time.monotonic() + START_TIMEOUT_S
+            while time.monotonic() < deadline:
+                with suppress(BlockingIOError):
+                    fcntl.flock(keeper, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                    break
+                self._stop_one()
+                time.sleep(POLL_S)
+        self._stop_one()
+        return True
+
+    def _stop_one(self) -> bool:
         if not (self.reach() and self._exchange(Knock(stop=True))):
             return False
         with locks.held(self._places.state / "supervisor.pid"):
@@ -129,4 +168,6 @@ class Connection:
         with suppress(OSError), log.open("rb") as file:
             file.seek(self._log_start)
             lines = file.read().decode(errors="replace").strip().splitlines()
+        if not lines and (trouble := machine.short_of_disk(self._places, Config())):
+            return trouble  # Which is why the log has nothing.
         return f"{lines[-1] if lines else 'it did not answer.'} (See {log}.)"

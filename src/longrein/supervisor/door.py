@@ -15,16 +15,18 @@ class Door:
         self.visitors: set[asyncio.StreamWriter] = set()
 
     async def visit(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        self.visitors.add(writer)
         try:
             with suppress(ConnectionError, ValueError, asyncio.CancelledError):
                 async for line in reader:
+                    self.visitors.add(writer)
                     self._on_knock(msgspec.json.decode(line, type=Knock))
                     writer.write(READY)
         finally:
-            self.visitors.discard(writer)
             writer.close()
-            self._on_knock(Knock())
+            # One who only looked whether the supervisor is up does not keep it up.
+            if writer in self.visitors:
+                self.visitors.remove(writer)
+                self._on_knock(Knock())
 
     def announce(self) -> None:
         """Tells whoever is following a task to look at the store."""

@@ -15,10 +15,12 @@ from longrein.supervisor.supervisor import Supervisor
 # Threads only wait for git and the disk, so there can be many more than cores.
 THREADS = 32
 MAX_OPEN_FILES = 65_536
+# A keeper brings the keys of every queued task in one knock.
+MAX_KNOCK_BYTES = 2**28
 
 
 def serve(places: Places, *, stay: bool) -> bool:
-    """False if another supervisor already serves this store."""
+    """False if another supervisor already serves this store. One that does not `stay` has a keeper."""
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(message)s")
     pid_file = places.made() / "supervisor.pid"
     pid_file.touch(mode=0o600)
@@ -43,7 +45,7 @@ async def _serve(places: Places, stay: bool) -> None:
     for number in (signal.SIGTERM, signal.SIGINT):
         loop.add_signal_handler(number, supervisor.stop)
     places.socket.unlink(missing_ok=True)
-    server = await asyncio.start_unix_server(supervisor.door.visit, places.socket, backlog=1024, limit=2**20)
+    server = await asyncio.start_unix_server(supervisor.door.visit, places.socket, backlog=1024, limit=MAX_KNOCK_BYTES)
     places.socket.chmod(0o600)
     loop.run_in_executor(None, workspace.sweep, places.made("boxes"))
     try:

@@ -1,4 +1,4 @@
-"""The supervisor's loop: wake what is due, stop what was asked to stop, and fill the free slots."""
+"""The loop of one machine: wake what is due, stop what was asked to stop, and fill the free slots."""
 
 import asyncio
 import logging
@@ -6,22 +6,24 @@ import os
 import socket
 import time
 from contextlib import suppress
-from typing import NamedTuple
+from functools import partial
 
-from longrein.core import events as e
-from longrein.core.errors import Problem, StaleClaim
+from longrein.core.errors import Problem, StoreFault
 from longrein.core.task import Task
-from longrein.session.conduct import conduct
 from longrein.session.journal import Journal
-from longrein.session.session import Session
 from longrein.settings.config import user_config
 from longrein.settings.places import Places
-from longrein.store import Store
+from longrein.store import Store, queue
 from longrein.store.commits import GroupCommit
-from longrein.supervisor import wiring
-from longrein.supervisor.connection import Knock
+from longrein.supervisor import admission, claims, guard, wiring
+from longrein.supervisor.awake import Awake
+from longrein.supervisor.connection import Knock, keeper_lives
 from longrein.supervisor.door import Door
+from longrein.supervisor.holding import Holding
+from longrein.supervisor.keeper import Keeper
 from longrein.supervisor.keychain import Keychain
+from longrein.supervisor.outbox import Outbox
+from longrein.supervisor.probation import Probation
 
 log = logging.getLogger(__name__)
 
@@ -29,122 +31,172 @@ log = logging.getLogger(__name__)
 LINGER_S = 5
 # Timers stand still while a laptop sleeps, and a client may die between its write and its knock.
 LONGEST_SLEEP_S = 30
-STOP_POLL_S = 0.05
-
-
-class Running(NamedTuple):
-    session: Session
-    job: asyncio.Task[None]
+# Nothing announces that a disk has room again, or that a day has ended.
+QUEUE_POLL_S = 1
+SHORT_POLL_S = 0.05
+GUARD_EVERY_S = 60
+HANDOVER_TIMEOUT_S = 10
 
 
 class Supervisor:
     def __init__(self, places: Places, *, stay: bool) -> None:
         self.places, self.store, self.keychain = places, Store.open(places), Keychain()
         self.door = Door(self._knocked)
-        self.running: dict[str, Running] = {}
+        self.running: dict[str, Holding] = {}
         commits = GroupCommit(self.store.db, self._committed, self._fail)
         self.services = wiring.services(places, user_config(places), self.store, commits.durable, self.keychain)
+        self.outbox = Outbox(self.store)
+        self._keeper, self._awake, self._probation = Keeper(places, wanted=not stay), Awake(), Probation(())
         self._holder = f"{socket.gethostname()}:{os.getpid()}"
         # The ledgers of parents that are waiting for their children.
         self._journals: dict[str, Journal] = {}
+        self._alarms: dict[tuple[str, str | None], guard.Alarm] = {}
         self._wake = asyncio.Event()
+        self.store.on_stop_asked = lambda: asyncio.get_running_loop().call_soon(self._knocked, Knock())
         self._stay, self._stopping, self._has_news = stay, False, False
         self._failure: BaseException | None = None
         self._busy_at = time.monotonic()
+        self._guard_at = self._busy_at + GUARD_EVERY_S
+        # A task that started before the last supervisor's keeper had brought its key would park for want of it.
+        self._admit_at = self._busy_at + HANDOVER_TIMEOUT_S * keeper_lives(places)
 
     async def serve(self) -> None:
         """Returns when it is stopped, or has no work left. Only one may serve a store at a time."""
-        for task in self.store.select("claimed"):
-            self.store.append(task.id, e.Moved("queued", "Its supervisor stopped unexpectedly."))
+        self._keeper.ensure()
         try:
+            # This process holds the store's lock, so whoever held these claims is certainly dead.
+            lapsed = claims.lapse(self.store, self.store.select("claimed"), "Its supervisor stopped unexpectedly.")
+            self._probation = Probation(lapsed)
             while not self._failure and not self._finished():
                 self._wake.clear()
-                self._wake_due()
-                self._interrupt()
-                self._admit()
+                self._turn()
                 with suppress(TimeoutError):
                     async with asyncio.timeout(self._sleep_s()):
                         await self._wake.wait()
+            if self._failure:
+                raise self._failure
+            await self.outbox.close()
             await self.services.durable()
+            self._keeper.dismiss()
+        except BaseException:
+            self._keeper.faulted()
+            raise
         finally:
+            self._awake.close()
             await self.services.transport.close()
-        if self._failure:
-            raise self._failure
 
     def stop(self) -> None:
         self._stopping = True
         self._wake.set()
 
+    def _turn(self) -> None:
+        claims.wake_due(self.store)
+        # After a laptop's sleep its own claims are past their term, and none the worse for it.
+        claims.expire(self.store, alive=self.running)
+        for holding in self.running.values():
+            if self._stopping or holding.must_stop:
+                holding.interrupt()
+        self.outbox.tick(self.services.config)
+        self._admit()
+        self._keeper.ensure()
+        self._awake.tick(self.services.config, busy=bool(self.running))
+        if time.monotonic() >= self._guard_at:
+            self._guard_at = time.monotonic() + GUARD_EVERY_S
+            self._guard()
+            self._forget_ended()
+
     def _finished(self) -> bool:
         if self._stopping:
             return not self.running
-        if self._stay or self.door.visitors or self.store.db.run("any_open"):
+        if self._needed():
             self._busy_at = time.monotonic()
         return time.monotonic() - self._busy_at >= LINGER_S
 
+    def _needed(self) -> bool:
+        return bool(self._stay or self.door.visitors or self.outbox.pending or self.store.db.run("any_open"))
+
     def _sleep_s(self) -> float:
-        if any(self._must_stop(session) for session, _ in self.running.values()):
-            return STOP_POLL_S
+        stopping = self._stopping or any(holding.must_stop for holding in self.running.values())
+        if stopping or self._probation.watching(self.running):
+            return SHORT_POLL_S
+        if any(queue.heads(self.store.db)) or self.outbox.pending:
+            longest: float = QUEUE_POLL_S
+        else:
+            longest = LONGEST_SLEEP_S if self._needed() else LINGER_S
         ((due,),) = self.store.db.run("next_wake")
-        idle = not self._stay and not self.store.db.run("any_open")
-        return min(LINGER_S if idle else LONGEST_SLEEP_S, max(0, due - self.store.db.now()) if due else LONGEST_SLEEP_S)
-
-    def _wake_due(self) -> None:
-        if not self.store.select("due", now=self.store.db.now()):
-            return
-        with self.store.db.transaction():
-            for task in self.store.select("due", now=self.store.db.now()):
-                self.store.append(task.id, _unanswered(task.request) if task.request else e.Moved("queued"))
-
-    def _interrupt(self) -> None:
-        for session, job in self.running.values():
-            if self._must_stop(session) and session.interruptible:
-                session.interruptible = False
-                job.cancel()
-
-    def _must_stop(self, session: Session) -> bool:
-        return self._stopping or bool(session.task.stop)
+        return min(longest, max(0, due - self.store.db.now())) if due else longest
 
     def _admit(self) -> None:
-        free = self.services.config.slots - len(self.running)
-        if self._stopping or free <= 0 or not self.store.in_state("queued", 1):
+        config = self.services.config
+        if self._stopping or len(self.running) >= config.slots or time.monotonic() < self._admit_at:
+            return
+        if self._probation.watching(self.running) or not any(queue.heads(self.store.db)):
+            return
+        if admission.shortage(self.places, config):
             return
         with self.store.db.transaction():
-            for task in self.store.in_state("queued", free):
-                self._start(self.store.append(task.id, e.Claimed(self._holder)))
+            claimed = self._claim_suspect() or list(admission.admit(self.store, config, self._holder))
+        for task in claimed:
+            self.running[task.id] = holding = Holding(self.services, task, self._journals.pop(task.id, None))
+            holding.job.add_done_callback(partial(self._let_go, holding))
 
-    def _start(self, task: Task) -> None:
-        journal = self._journals.pop(task.id, None) or Journal(self.store, task)
-        journal.begin(task)
-        session = Session(self.services, journal, self.store.contract(task))
-        self.running[task.id] = Running(session, asyncio.create_task(self._conduct(session)))
+    def _claim_suspect(self) -> list[Task]:
+        while id := self._probation.next():
+            if (task := self.store.get(id)).state == "queued":
+                return [claims.claim(self.store, task, self._holder, self.services.config.claim_term_s)]
+        return []
 
-    async def _conduct(self, session: Session) -> None:
-        try:
-            await conduct(session)
-        except StaleClaim as error:
-            log.warning("%s", error)
-        except Exception as error:
+    def _let_go(self, holding: Holding, job: asyncio.Task[None]) -> None:
+        if not job.cancelled() and (error := job.exception()):
             self._fail(error)
-        task = session.task
-        if task.state in ("waiting", "queued"):
-            self._journals[task.id] = session.journal
-        elif task.ended and not task.parent:
-            self.keychain.forget(task.id)
-        if self.running[task.id].session is session:
+        task = holding.session.task
+        if self.running.get(task.id) is holding:
             del self.running[task.id]
-        self._has_news |= not task.parent or task.state == "waiting_for_approval"
+            if task.state in ("waiting", "queued"):
+                self._journals[task.id] = holding.session.journal
+        if task.ended and not task.parent:
+            self._forget(task.id)
+        if not task.parent or task.state == "waiting_for_approval":
+            self._has_news = True
+            if not self.store.db.uncommitted:
+                self._committed()
         self._wake.set()
+
+    def _guard(self) -> None:
+        """Tells of each alarm once, when it begins."""
+        config = self.services.config
+        found = guard.of_machine(self.places, config) + guard.of_store(self.places, self.store, config, supervised=True)
+        before, self._alarms = self._alarms, {(alarm.kind, alarm.task): alarm for alarm in found}
+        for key in self._alarms.keys() - before.keys():
+            log.warning("Alarm: %s", self._alarms[key].message)
+            self.outbox.alarm(self._alarms[key].id(self.store.db.now()), self._alarms[key].message)
+
+    def _forget_ended(self) -> None:
+        """A task that is cancelled while it is parked ends without passing through here."""
+        for id in self.keychain.roots | self._journals.keys():
+            if self.store.db.run("has_ended", id=id):
+                self._forget(id)
+
+    def _forget(self, id: str) -> None:
+        self._journals.pop(id, None)
+        self.keychain.forget(id)
+        self._keeper.forget(id)
 
     def _knocked(self, knock: Knock) -> None:
         for key in knock.keys:
             self.keychain.add(key)
+        self._keeper.remember(knock)
         self._stay |= knock.stay
         self._stopping |= knock.stop
+        if knock.handover:
+            self._admit_at = 0
         with suppress(Problem):  # The client that knocks has read the same file, and says what is wrong with it.
             self.services.config = user_config(self.places)
-        for session, _ in self.running.values():
-            session.journal.refresh()
+        try:
+            for holding in self.running.values():
+                holding.session.journal.refresh()
+        except StoreFault as fault:
+            self._fail(fault)
         self._busy_at = time.monotonic()
         self._wake.set()
 
@@ -157,8 +209,3 @@ class Supervisor:
         """What is in memory may now be ahead of the disk. The next supervisor starts from the disk."""
         self._failure = self._failure or error
         self._wake.set()
-
-
-def _unanswered(request: e.Asked) -> e.Ended:
-    summary = f"Nobody answered in time. {request.reason}"
-    return e.Ended("error", summary, "budget") if request.topic == "budget" else e.Ended("denied", summary)

@@ -13,6 +13,8 @@ CREATE TABLE tasks (
     open INTEGER NOT NULL,
     wake_at DOUBLE PRECISION,
     claim_until DOUBLE PRECISION,
+    epoch INTEGER NOT NULL DEFAULT 0,
+    lane TEXT NOT NULL,
     record TEXT NOT NULL
 );
 CREATE UNIQUE INDEX one_open_task_for_a_key ON tasks (project, key) WHERE key IS NOT NULL AND open = 1;

@@ -1,12 +1,15 @@
 -- name: create_task
-INSERT INTO tasks (id, root, parent, name, key, project, role, priority, created, state, open, record)
-VALUES (:id, :root, :parent, :name, :key, :project, :role, :priority, :created, 'queued', 1, :record);
+INSERT INTO tasks (id, root, parent, name, key, project, role, priority, created, state, open, lane, words, record)
+VALUES (:id, :root, :parent, :name, :key, :project, :role, :priority, :created, 'queued', 1, :lane, :words, :record);
 
 -- name: save_record
 UPDATE tasks SET record = :record WHERE id = :id;
 
 -- name: save_state
-UPDATE tasks SET record = :record, state = :state, open = :open, wake_at = :wake_at WHERE id = :id;
+UPDATE tasks SET
+    record = :record, state = :state, open = :open, wake_at = :wake_at, epoch = :epoch,
+    claim_until = CASE WHEN :claimed = 1 THEN claim_until END
+WHERE id = :id;
 
 -- name: task
 SELECT record FROM tasks WHERE id = :id;
@@ -23,11 +26,20 @@ SELECT record FROM tasks WHERE parent = :id ORDER BY created, name;
 -- name: child
 SELECT record FROM tasks WHERE parent = :id AND name = :name;
 
+-- name: any_open_child
+SELECT 1 FROM tasks WHERE parent = :id AND open = 1 LIMIT 1;
+
 -- name: child_ids
 SELECT id FROM tasks WHERE parent = :id ORDER BY created, name;
 
 -- name: tree
 SELECT record FROM tasks WHERE root = :root ORDER BY created, name;
+
+-- name: subtree
+WITH RECURSIVE beneath (id) AS (
+    SELECT id FROM tasks WHERE id = :id UNION ALL SELECT tasks.id FROM beneath JOIN tasks ON tasks.parent = beneath.id
+)
+SELECT record FROM tasks WHERE id IN (SELECT id FROM beneath) ORDER BY created, name;
 
 -- name: newest_roots
 SELECT record FROM tasks WHERE parent IS NULL ORDER BY created DESC LIMIT :limit;
@@ -75,7 +87,7 @@ INSERT INTO spend (root, tasks) VALUES (:root, 0) ON CONFLICT (root) DO UPDATE S
 UPDATE spend SET
     requests = requests + :requests, input_tokens = input_tokens + :input_tokens,
     output_tokens = output_tokens + :output_tokens, usd = usd + :usd, unpriced = unpriced + :unpriced,
-    seconds = seconds + :seconds
+    seconds = seconds + :seconds, dearest = CASE WHEN :usd > dearest THEN :usd ELSE dearest END
 WHERE root = :root;
 
 -- name: spend
@@ -86,3 +98,6 @@ SELECT tasks FROM spend WHERE root = :root;
 
 -- name: needing_a_person
 SELECT record FROM tasks WHERE open = 1 AND state IN ('waiting_for_approval', 'paused') ORDER BY created;
+
+-- name: needing_a_person_in_tree
+SELECT record FROM tasks WHERE open = 1 AND root = :root AND state IN ('waiting_for_approval', 'paused');

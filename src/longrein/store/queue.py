@@ -1,0 +1,92 @@
+"""The queue as the store keeps it: lanes, each tree's turn in them, holds on providers, and the count of each hour."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import msgspec
+
+from longrein.core.contract import Contract
+from longrein.core.lifecycle import CLAIMED, State
+from longrein.core.task import Task
+from longrein.settings import keys
+from longrein.store.database import Database
+
+HOUR_S, DAY_HOURS = 3600, 24
+
+
+class Lane(NamedTuple):
+    """All that admission knows of a task. Whatever holds back one task of a lane holds back the rest."""
+
+    role: str
+    provider: str = ""
+    # The addresses of its models, the one in use first.
+    addresses: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, contract: Contract, using: str | None = None) -> "Lane":
+        role = contract.role
+        models = contract.fallbacks if role.models or role.needs_default_model else []
+        models = sorted(models, key=lambda model: model.name != using)
+        return cls(role.name, models[0].provider if models else "", tuple(dict.fromkeys(map(keys.address, models))))
+
+    @classmethod
+    def read(cls, text: str) -> "Lane":
+        return msgspec.json.decode(text, type=cls)
+
+    @property
+    def text(self) -> str:
+        return msgspec.json.encode(self).decode()
+
+
+class Turn(NamedTuple):
+    lane: str
+    priority: int
+    since: float
+    root: str
+
+
+class Hold(NamedTuple):
+    until: float = 0.0
+    failures: int = 0
+    reason: str = ""
+
+
+def moved(db: Database, task: Task, was: State | None) -> None:
+    """Keeps the queue true to a change of state. A tree goes to the back whenever it takes a slot or gives one up."""
+    if (was in CLAIMED) != (task.state in CLAIMED):
+        db.run("end_turn", id=task.id, root=task.root, now=db.now())
+        db.run("release_all", task=task.id)
+    if task.state == "queued":
+        db.run("join_queue", id=task.id)
+        count(db, growth=int(was != "queued"))
+    elif was == "queued":
+        db.run("leave_queue", root=task.root)
+        count(db, growth=-1)
+
+
+def heads(db: Database) -> Iterator[Turn]:
+    """Whose turn it is in each lane. This costs one step of an index for a lane, however long the lane is."""
+    lane = ""
+    while rows := db.run("head_of_next_lane", after=lane):
+        yield (turn := Turn(*rows[0]))
+        lane = turn.lane
+
+
+def holds(db: Database) -> dict[str, Hold]:
+    """By address. One that has run out stays until a request succeeds, so that the next is longer."""
+    return {address: Hold(*hold) for address, *hold in db.run("holds")}
+
+
+def count(db: Database, *, usd: float = 0.0, growth: int = 0) -> None:
+    db.run("count_hour", hour=int(db.now() // HOUR_S), usd=usd, growth=growth)
+
+
+def spent_today(db: Database) -> float:
+    """Since midnight UTC, which is the same moment on every machine."""
+    hour = int(db.now() // HOUR_S)
+    return float(sum(usd for usd, _ in db.run("hours_since", hour=hour - hour % DAY_HOURS)))
+
+
+def growth(db: Database, hours: int) -> list[int]:
+    """How much longer the queue became in each of the last hours in which anything happened."""
+    return [growth for _, growth in db.run("hours_since", hour=int(db.now() // HOUR_S) - hours + 1)]

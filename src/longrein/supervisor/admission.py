@@ -1,0 +1,98 @@
+"""Decides which queued task runs next, and says why the others do not. It knows only the store and the config."""
+
+import time
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
+
+from longrein.core.config import Config, ProviderConfig
+from longrein.core.errors import Problem
+from longrein.core.task import Task
+from longrein.environment import machine
+from longrein.settings.config import user_config
+from longrein.settings.places import Places
+from longrein.store import Store, queue
+from longrein.store.queue import Lane
+from longrein.supervisor import claims
+from longrein.supervisor.connection import is_up
+
+# One screen of tasks is explained by one look at the load.
+FRESH_S = 0.2
+
+
+class Load:
+    """What is in use at one moment, wherever it runs."""
+
+    def __init__(self, store: Store, config: Config) -> None:
+        self._config, now = config, store.db.now()
+        self._roles, self._providers = Counter[str](), Counter[str]()
+        for text, count in store.db.run("busy_lanes"):
+            self.add(Lane.read(text), count)
+        self._holds = {address: hold for address, hold in queue.holds(store.db).items() if hold.until > now}
+        self._spent = queue.spent_today(store.db) if config.daily_usd else 0.0
+
+    def add(self, lane: Lane, count: int = 1) -> None:
+        self._roles[lane.role] += count
+        self._providers[lane.provider] += count
+
+    def obstacle(self, lane: Lane) -> str | None:
+        config = self._config
+        if lane.provider and config.daily_usd and self._spent >= config.daily_usd:
+            return f"The daily cap of ${config.daily_usd:g} is spent. Work goes on at midnight UTC."
+        if lane.addresses and all(address in self._holds for address in lane.addresses):
+            return f"Held back with the provider's other tasks. {self._holds[lane.addresses[0]].reason}"
+        provider = config.providers.get(lane.provider, ProviderConfig())
+        for whose, used, slots in (
+            (f" of the role {lane.role}", self._roles[lane.role], config.role_slots.get(lane.role)),
+            (f" of the provider {lane.provider}", self._providers[lane.provider], provider.slots),
+            ("", self._roles.total(), config.slots),
+        ):
+            if slots and used >= slots:
+                return f"Waiting for a slot{whose}: {used} of {slots} in use."
+        return None
+
+
+def admit(store: Store, config: Config, holder: str) -> Iterator[Task]:
+    """Claims each task that may start now: by priority, then tree by tree. Run it inside one transaction."""
+    load = Load(store, config)
+    while turns := [turn for turn in queue.heads(store.db) if not load.obstacle(Lane.read(turn.lane))]:
+        turn = min(turns, key=lambda turn: (-turn.priority, turn.since))
+        (task,) = store.select("next_of_tree", root=turn.root, lane=turn.lane)
+        load.add(Lane.read(turn.lane))
+        yield claims.claim(store, task, holder, config.claim_term_s)
+
+
+def shortage(places: Places, config: Config) -> str | None:
+    """What keeps this machine from starting any session."""
+    return machine.short_of_disk(places, config) or machine.short_of_memory(config)
+
+
+def lane_of(store: Store, task: Task) -> Lane:
+    return Lane.read(store.db.run("lane", id=task.id)[0][0])
+
+
+def readable_config(places: Places) -> Config:
+    """Looking at tasks must work even while config.toml has a mistake in it."""
+    with suppress(Problem):
+        return user_config(places)
+    return Config()
+
+
+class Onlooker:
+    """Explains queued tasks from outside the supervisor."""
+
+    def __init__(self, places: Places, store: Store) -> None:
+        self._places, self._store = places, store
+        self._look()
+
+    def why(self, task: Task) -> str:
+        if time.monotonic() - self._looked > FRESH_S:
+            self._look()
+        return self._for_all or self._load.obstacle(lane_of(self._store, task)) or "About to start."
+
+    def _look(self) -> None:
+        config = readable_config(self._places)
+        self._load, self._for_all = Load(self._store, config), shortage(self._places, config)
+        if not (self._for_all or is_up(self._places)):
+            self._for_all = "No supervisor is running; `longrein up` starts one."
+        self._looked = time.monotonic()

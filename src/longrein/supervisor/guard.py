@@ -1,0 +1,85 @@
+"""Questions to the store that tell whether work has stopped flowing. They need no supervisor, and change nothing."""
+
+from collections.abc import Iterator
+
+from msgspec import Struct
+
+from longrein.core.config import Config
+from longrein.core.text import counted, one_line
+from longrein.environment import machine
+from longrein.settings.places import Places
+from longrein.store import Store, queue
+from longrein.store.queue import Lane
+from longrein.supervisor import admission
+
+# The alarm comes well before admission stops.
+DISK_MARGIN = 2
+# A queue this long that grew in each of this many hours is not just a burst.
+LONG_QUEUE, GROWING_HOURS = 10, 3
+
+
+class Alarm(Struct, frozen=True):
+    kind: str
+    message: str
+    task: str | None = None
+
+    def id(self, now: float) -> str:
+        """Under which it is sent to people: once a day, whoever notices it."""
+        return f"{self.kind}/{self.task or ''}/{now // 86_400:.0f}"
+
+
+def of_machine(places: Places, config: Config) -> list[Alarm]:
+    trouble = machine.short_of_disk(places, config, DISK_MARGIN)
+    return [Alarm("disk", trouble)] if trouble else []
+
+
+def of_store(places: Places, store: Store, config: Config, *, supervised: bool) -> list[Alarm]:
+    """`supervised` says whether anything is there to run tasks."""
+    return [
+        *_idle(places, store, config, supervised),
+        *_stalled(store, config),
+        *_unanswered(store, config),
+        *_growing(store),
+    ]
+
+
+def _idle(places: Places, store: Store, config: Config, supervised: bool) -> Iterator[Alarm]:
+    if not supervised:
+        if store.db.run("any_work"):
+            yield Alarm("idle", "Work is waiting, and no supervisor is running; `longrein up` starts one.")
+        return
+    if store.db.run("busy_lanes"):
+        return
+    before = store.db.now() - config.guard.idle_minutes * 60
+    for turn in queue.heads(store.db):
+        for task in store.select("next_of_tree", root=turn.root, lane=turn.lane):
+            if task.updated < before:
+                why = admission.shortage(places, config) or admission.Load(store, config).obstacle(Lane.read(turn.lane))
+                yield Alarm("idle", f"Work is waiting, and nothing is running. {why or 'The supervisor admits none.'}")
+                return
+
+
+def _stalled(store: Store, config: Config) -> Iterator[Alarm]:
+    now = store.db.now()
+    overdue = {task.id for task in store.select("expired", now=now)}
+    for task in store.select("claimed"):
+        if task.id in overdue:
+            yield Alarm("stalled", f"{task.holder} has stopped renewing its claim on task {task.id}.", task.id)
+        elif (minutes := (now - task.updated) / 60) > config.guard.stalled_minutes:
+            yield Alarm("stalled", f"Task {task.id} has recorded nothing for {minutes:.0f} min.", task.id)
+
+
+def _unanswered(store: Store, config: Config) -> Iterator[Alarm]:
+    for task in store.in_state("waiting_for_approval"):
+        if (hours := (store.db.now() - task.updated) / 3600) > config.guard.unanswered_hours:
+            asked = one_line(task.waiting_on or "", 200)
+            yield Alarm("unanswered", f"Task {task.id} has waited {hours:.0f} h for a person: {asked}", task.id)
+
+
+def _growing(store: Store) -> Iterator[Alarm]:
+    if sum(change > 0 for change in queue.growth(store.db, GROWING_HOURS)) == GROWING_HOURS:
+        ((length,),) = store.db.run("count_in_state", state="queued")
+        if length >= LONG_QUEUE:
+            yield Alarm(
+                "queue", f"The queue grew in each of the last {GROWING_HOURS} hours, to {counted(length, 'task')}."
+            )
