@@ -3,9 +3,9 @@
 import getpass
 import os
 import re
-import shutil
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -17,7 +17,7 @@ from longrein.core.errors import Problem
 from longrein.core.scope import Scope
 from longrein.environment import ignored
 from longrein.settings.places import Places
-from longrein.trees.git import EMPTY_TREE, Git, GitFailed, nul_ended
+from longrein.trees.git import EMPTY_TREE, Git, GitFailed, Running, nul_ended
 
 # Several times the Linux kernel. More than this is a folder that nobody meant to hand over.
 MAX_FILES = 500_000
@@ -60,26 +60,30 @@ def take(
     if Path.home().is_relative_to(root):
         raise Problem(f"{root} holds your whole home folder; run this from a project's folder.")
     git = Git(root) if where.is_repository else Git.own(project, root)
-    listing = _list(git, "", scope, _inside(root, places))
-    if len(listing.files) > MAX_FILES:
-        raise Problem(f"{root} has more than {MAX_FILES:,} files that git does not ignore.")
-    if listing.head and len(listing.head) != SHA1_LENGTH:
-        raise Problem(f"{root} is a SHA-256 repository, which Longrein cannot work on.")
+    identity = Git(root).start("var", "GIT_AUTHOR_IDENT")
+    exclude_files = _exclude_files(git) if where.is_repository else []
+    with _storing(project, root) as store:
+        listing = _list(git, "", scope, _inside(root, places))
+        if len(listing.files) > MAX_FILES:
+            raise Problem(f"{root} has more than {MAX_FILES:,} files that git does not ignore.")
+        if listing.head and len(listing.head) != SHA1_LENGTH:
+            raise Problem(f"{root} is a SHA-256 repository, which Longrein cannot work on.")
+        tree = store(listing.files)
     carried = [path for path in ignored.carried(root, listing.ignored, include) if not scope.hidden(path)]
     for name in (*listing.uncommitted, *carried):
         if re.search("[\udc80-\udcff]", name):
             raise Problem(f"The name of {os.fsencode(name)!r} is not UTF-8; commit, ignore or rename that file.")
     snapshot = Snapshot(
         root=str(root),
-        tree=_store(project, root, listing.files),
+        tree=tree,
         folder=where.folder,
         is_repository=where.is_repository,
         head=listing.head,
         uncommitted=tuple(sorted(listing.uncommitted)) if where.is_repository else (),
         submodules=tuple(listing.submodules),
         carried=tuple(carried),
-        excludes=_excludes(git) if where.is_repository else (),
-        author=_author(Git(root)),
+        excludes=_patterns(root / found.line() for found in exclude_files),
+        author=_author(identity),
     )
     if ref is None:
         return snapshot
@@ -110,6 +114,7 @@ def as_committed(project: Path, snapshot: Snapshot, commit: str | None, paths: I
 
 def _list(git: Git, prefix: str, scope: Scope, skip: tuple[str, ...]) -> _Listing:
     listing, untracked, deleted = _Listing(), [], set()
+    tracked = git.start("ls-files", "--stage", "-z")
     options = ("--branch", "--no-ahead-behind", "-uall", "--ignored=matching", "--no-renames", "--ignore-submodules")
     for line in git.fields("status", "--porcelain=v2", "-z", *options):
         if line.startswith("#"):
@@ -127,7 +132,7 @@ def _list(git: Git, prefix: str, scope: Scope, skip: tuple[str, ...]) -> _Listin
             listing.uncommitted.append(path)
             if facts[1].endswith("D"):
                 deleted.add(path)
-    for line in git.fields("ls-files", "--stage", "-z"):
+    for line in tracked.fields():
         path = prefix + line.partition("\t")[2]
         if line.startswith("160000"):
             listing.submodules.append(path)
@@ -148,26 +153,31 @@ def _list(git: Git, prefix: str, scope: Scope, skip: tuple[str, ...]) -> _Listin
     return listing
 
 
-def _store(project: Path, root: Path, files: list[str]) -> str:
-    """An index kept from the last snapshot spares reading the files that have not changed since."""
+@contextmanager
+def _storing(project: Path, root: Path) -> Iterator[Callable[[list[str]], str]]:
+    """Gives a function from files to their tree. An index kept from last time tells which need to be read again."""
     kept = project / "index"
     with Git.own(project, root).with_new_index(beside=project) as (git, index):
         config = {"core.fsyncMethod": "fsync"}  # Batched flushing fails when git writes packs and loose files.
-        if kept.exists():
-            with kept.open("rb") as source, index.open("wb") as copy:
-                shutil.copyfileobj(source, copy)
-                # Git distrusts entries that are as new as their index, and tells by this time.
-                written = os.fstat(source.fileno()).st_mtime_ns
-            os.utime(index, ns=(written, written))
-            if gone := set(git.fields("ls-files", "-z")).difference(files):
-                git("update-index", "--force-remove", "-z", "--stdin", input=nul_ended(gone))
-        else:
+        try:
+            os.link(kept, index)  # Git replaces an index and never writes into one, so others can share it.
+        except OSError:
             config["core.bigFileThreshold"] = "0"  # One pack, in place of a file for each object.
-        git("update-index", "--add", "--remove", "--replace", "-z", "--stdin", input=nul_ended(files), config=config)
-        tree = git.line("write-tree")
-        if index.exists():
-            index.replace(kept)
-    return tree
+        listing, comparing = git.start("ls-files", "-z"), git.start("diff-files", "--name-only", "-z")
+
+        def store(files: list[str]) -> str:
+            wanted, known = set(files), set(listing.fields())
+            if gone := known - wanted:
+                git("update-index", "--force-remove", "-z", "--stdin", input=nul_ended(gone))
+            if fresh := sorted((wanted - known) | wanted.intersection(comparing.fields())):
+                options = ("--add", "--remove", "--replace", "-z", "--stdin")
+                git("update-index", *options, input=nul_ended(fresh), config=config)
+            tree = git.line("write-tree")
+            if gone or fresh:
+                index.replace(kept)
+            return tree
+
+        yield store
 
 
 def _inside(root: Path, places: Places) -> tuple[str, ...]:
@@ -175,14 +185,19 @@ def _inside(root: Path, places: Places) -> tuple[str, ...]:
     return tuple(f"{folder.relative_to(root)}/" for folder in places if folder.is_relative_to(root))
 
 
-def _excludes(git: Git) -> tuple[str, ...]:
+def _exclude_files(git: Git) -> list[Running]:
     default = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "git/ignore")
-    own = git.line("config", "--type=path", f"--default={default}", "core.excludesFile")
-    files = (Path(git.folder, name) for name in (own, git.line("rev-parse", "--git-path", "info/exclude")))
+    own = git.start("config", "--type=path", f"--default={default}", "core.excludesFile")
+    return [own, git.start("rev-parse", "--git-path", "info/exclude")]
+
+
+def _patterns(files: Iterable[Path]) -> tuple[str, ...]:
     lines = (line for file in files if file.is_file() for line in file.read_text("utf-8-sig", "replace").splitlines())
     return tuple(line for line in lines if line.strip() and not line.startswith("#"))
 
 
-def _author(git: Git) -> tuple[str, str]:
-    found = re.match(r"(.+) <(.*)>", git.maybe("var", "GIT_AUTHOR_IDENT") or "")
-    return (found[1], found[2]) if found else (getpass.getuser(), f"{getpass.getuser()}@localhost")
+def _author(identity: Running) -> tuple[str, str]:
+    with suppress(GitFailed):
+        if found := re.match(r"(.+) <(.*)>", identity.line()):
+            return found[1], found[2]
+    return getpass.getuser(), f"{getpass.getuser()}@localhost"

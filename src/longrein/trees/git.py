@@ -1,11 +1,11 @@
 """Runs the git command on the host: on the user's repository or our own, never on files that a box wrote."""
 
 import os
-import subprocess
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
+from subprocess import PIPE, Popen
 
 from longrein.core.errors import Fault
 
@@ -29,6 +29,24 @@ class GitFailed(Fault):
     pass
 
 
+class Running:
+    def __init__(self, name: str, process: Popen[bytes]) -> None:
+        self._name, self._process = name, process
+
+    def output(self, input: bytes = b"") -> bytes:
+        output, errors = self._process.communicate(input)
+        if self._process.returncode:
+            raise GitFailed(f"git {self._name} failed: {errors.decode(errors='replace').strip()}")
+        return output
+
+    def line(self, input: bytes = b"") -> str:
+        return os.fsdecode(self.output(input)).removesuffix("\n")
+
+    def fields(self, input: bytes = b"") -> list[str]:
+        """The output of a command that was given `-z`."""
+        return os.fsdecode(self.output(input)).split("\0")[:-1]
+
+
 class Git:
     def __init__(self, folder: str | Path, **env: str | Path) -> None:
         self.folder, self._env = folder, {name: str(value) for name, value in env.items()}
@@ -50,19 +68,20 @@ class Git:
             yield self.using(GIT_INDEX_FILE=index), index
 
     def __call__(self, *args: str, input: bytes = b"", config: Mapping[str, str] = {}) -> bytes:
+        return self.start(*args, config=config).output(input)
+
+    def start(self, *args: str, config: Mapping[str, str] = {}) -> "Running":
+        """For commands that can run side by side."""
         settings = {"core.hooksPath": os.devnull, "core.splitIndex": "false", **config}
         argv = ["git", *(part for key, value in settings.items() for part in ("-c", f"{key}={value}")), *args]
         env = {name: value for name, value in os.environ.items() if name not in _REDIRECTS} | _QUIET | self._env
         try:
-            done = subprocess.run(argv, cwd=self.folder, env=env, input=input, capture_output=True)
+            return Running(args[0], Popen(argv, cwd=self.folder, env=env, stdin=PIPE, stdout=PIPE, stderr=PIPE))
         except OSError as error:
             raise Fault(f"Cannot run git in {self.folder}: {error}.") from None
-        if done.returncode:
-            raise GitFailed(f"git {args[0]} failed: {done.stderr.decode(errors='replace').strip()}")
-        return done.stdout
 
     def line(self, *args: str, input: bytes = b"") -> str:
-        return os.fsdecode(self(*args, input=input)).removesuffix("\n")
+        return self.start(*args).line(input)
 
     def maybe(self, *args: str) -> str | None:
         """For the questions that git answers with an exit code."""
@@ -72,8 +91,7 @@ class Git:
             return None
 
     def fields(self, *args: str, input: bytes = b"") -> list[str]:
-        """The output of a command that was given `-z`."""
-        return os.fsdecode(self(*args, input=input)).split("\0")[:-1]
+        return self.start(*args).fields(input)
 
     def commit_id(self, ref: str) -> str | None:
         return self.maybe("rev-parse", "--verify", "--quiet", "--end-of-options", f"{ref}^{{commit}}")
