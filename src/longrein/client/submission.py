@@ -15,7 +15,7 @@ from longrein.core.role import Role
 from longrein.core.scope import Glob, Scope
 from longrein.environment import snapshot
 from longrein.environment.snapshot import Location
-from longrein.settings import detection, keys, models, trust
+from longrein.settings import detection, extensions, keys, models, trust
 from longrein.settings.config import project_settings
 from longrein.settings.places import Places
 from longrein.settings.roles import DEFAULT_ROLE, Roles
@@ -62,6 +62,8 @@ def draft(places: Places, config: Config, where: Location, asked: Submission, pa
     roles = catalogue.closure(role.delegates)
     trust.require(places, where.root, trust.requests(config, where.root, catalogue, {role.name, *roles}))
     settings = project_settings(config, where.root)
+    if settings.box_kind not in extensions.BOXES:
+        extensions.find("box", settings.box_kind, extensions.BOXES)
     default_model, usable = _models(config, asked, [role, *roles.values()], keyless)
     return Contract(
         goal=goal,
@@ -86,6 +88,10 @@ def draft(places: Places, config: Config, where: Location, asked: Submission, pa
 def with_snapshot(places: Places, where: Location, contract: Contract, ref: str | None) -> Contract:
     scope = Scope(("**",), hide=contract.role.hide, reveal=contract.role.reveal)
     taken = snapshot.take(places, where, scope, contract.settings.include, ref)
+    if contract.settings.in_a_container:
+        # A virtualenv points at the Python that made it, which an image does not have.
+        portable = tuple(path for path in taken.carried if not (where.root / path / "pyvenv.cfg").exists())
+        taken = msgspec.structs.replace(taken, carried=portable)
     return msgspec.structs.replace(contract, snapshot=taken, base=taken.tree)
 
 

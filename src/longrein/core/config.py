@@ -1,5 +1,6 @@
 """The keys of config.toml."""
 
+import sys
 from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
@@ -25,6 +26,16 @@ class Table(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True)
     """A table of a config file: an unknown key in it is an error."""
 
 
+class BoxLimits(Table, frozen=True):
+    """For each box. The defaults fit a large build, and stop a runaway before it takes the machine with it."""
+
+    memory_gb: Annotated[float, Meta(ge=0.1, le=1e5)] = 8
+    # Threads count too.
+    processes: Annotated[int, Meta(ge=16, le=10**6)] = 4096
+    cpus: Annotated[float, Meta(ge=0.1, le=1e4)] = 8
+    disk_gb: Annotated[float, Meta(ge=0.01, le=1e6)] = 20
+
+
 class Project(Table, frozen=True):
     """What a project may set, on top of the user's own values. A task keeps them as they stood at submission."""
 
@@ -34,10 +45,28 @@ class Project(Table, frozen=True):
     test_support: tuple[Glob, ...] = TEST_SUPPORT
     include: tuple[Glob, ...] = ()
     mounts: tuple[str, ...] = ()
+    box: str | None = None
+    image: Annotated[str, Meta(pattern=r"^\w\S*\Z")] | None = None
+    box_limits: BoxLimits = BoxLimits()
+
+    @property
+    def box_kind(self) -> str:
+        return self.box or ("bubblewrap" if sys.platform == "linux" else "docker")
+
+    @property
+    def in_a_container(self) -> bool:
+        return self.box_kind in ("podman", "docker")
 
     def widenings(self, ceiling: "Project") -> list[str]:
         """Each way in which these settings reach further than the user's own."""
-        found = []
+        found = [
+            f"box_limits: {key} {limit:g}"
+            for key in BoxLimits.__struct_fields__
+            if (limit := getattr(self.box_limits, key)) > getattr(ceiling.box_limits, key)
+        ]
+        found += [
+            f"{key}: {getattr(self, key)}" for key in ("box", "image") if getattr(self, key) != getattr(ceiling, key)
+        ]
         for key in ("include", "mounts"):
             found += [f"{key}: {entry}" for entry in getattr(self, key) if entry not in getattr(ceiling, key)]
         for key in ("tests", "test_support"):

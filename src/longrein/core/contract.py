@@ -9,6 +9,10 @@ from longrein.core.role import Role
 from longrein.core.scope import Scope
 from longrein.core.servers import Server
 
+NO_BOX = (
+    'There was no box (box = "host"): commands could reach the files, the processes and the network of the machine.'
+)
+
 
 class Snapshot(Struct, frozen=True, omit_defaults=True):
     """The user's folder as it was at submission. Paths are relative to `root`."""
@@ -89,6 +93,11 @@ class Contract(Struct, frozen=True, omit_defaults=True):
         role = self.role
         submodules = tuple(f"/{path}/" for path in self.snapshot.submodules)
         return Scope(role.read, role.write, role.hide, role.reveal, self.protect + submodules)
+
+    @property
+    def caveats(self) -> tuple[str, ...]:
+        """What every report on the task must say, however it ends."""
+        return (NO_BOX,) if self.settings.box == "host" else ()
 
     @property
     def fallbacks(self) -> list[Model]:

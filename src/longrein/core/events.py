@@ -57,6 +57,7 @@ class Event(Struct, frozen=True, omit_defaults=True, tag=_snake_case, tag_field=
 
 class Submitted(Event, frozen=True):
     contract: Blob
+    caveats: tuple[str, ...] = ()
 
 
 class Claimed(Event, frozen=True):

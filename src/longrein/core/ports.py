@@ -27,6 +27,8 @@ class Box(Protocol):
     python: str
     limits: tuple[str, ...]
     versions: dict[str, str]
+    # The limit for which the box was stopped, in words.
+    stopped_at: str | None
 
     def spawn(
         self,
@@ -42,6 +44,9 @@ class Box(Protocol):
 
     async def write(self, path: str, data: bytes, mode: int | None = None) -> None:
         """Writes in place; or, given a git file mode, replaces whatever is there. Mode 0 removes it."""
+
+    async def enforce(self) -> None:
+        """Stops the box if it has hit a limit."""
 
     async def close(self) -> None:
         """Returns when no process of the box is left."""

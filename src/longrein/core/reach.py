@@ -28,6 +28,7 @@ def of_role(role: Role, protect: Iterable[str] = ()) -> Reach:
 
 def of_contract(contract: Contract) -> Reach:
     optional = {
+        "box": [*contract.caveats] or [*filter(None, (contract.settings.box, contract.settings.image))],
         "ignored files in the box": contract.snapshot.carried,
         "extra mounts": contract.settings.mounts,
         "MCP servers": [f"{name} ({server})" for name, server in contract.servers.items()],

@@ -103,6 +103,8 @@ class Task(Struct, kw_only=True, omit_defaults=True):
                 self.spend.add(event.usage)
             case e.Checkpoint():
                 self.tree = event.tree
+            case e.Submitted():
+                self.caveats = event.caveats
             case e.Claimed():
                 self._move("running")
                 self.holder, self.epoch = event.holder, self.epoch + 1
@@ -144,7 +146,8 @@ class Task(Struct, kw_only=True, omit_defaults=True):
             case e.Ended():
                 self._move(ENDINGS[event.outcome].state)
                 self.outcome, self.cause, self.summary = event.outcome, event.cause, event.summary
-                self.result, self.verified, self.caveats = event.result, event.verified, event.caveats
+                self.result, self.verified = event.result, event.verified
+                self.caveats = tuple(dict.fromkeys(self.caveats + event.caveats))
 
     def _move(self, state: State, waiting_on: str | None = None, wake_at: float | None = None) -> None:
         if state not in MOVES[self.state]:

@@ -11,6 +11,7 @@ from longrein.core.events import BoxOpened
 from longrein.core.ports import Box
 from longrein.environment import toolchain
 from longrein.environment.box import commands, kinds
+from longrein.environment.box.limits import Allowance
 from longrein.environment.box.spec import BoxKind, Mount, Spec
 from longrein.environment.history import History
 from longrein.environment.workspace import Capture, Workspace
@@ -36,7 +37,7 @@ class OpenBox:
     """A box and its workspace."""
 
     def __init__(self, kind: BoxKind, box: Box, workspace: Workspace, history: History, spec: Spec) -> None:
-        self.box, self.workspace, self.spec, self.running = box, workspace, spec, True
+        self.box, self.workspace, self.spec, self._stopped = box, workspace, spec, False
         self.kind = kind
         self._history = asyncio.ensure_future(asyncio.to_thread(history.fill))
 
@@ -57,6 +58,10 @@ class OpenBox:
                 await asyncio.to_thread(preparing.result()[0].close)
             raise
 
+    @property
+    def running(self) -> bool:
+        return not (self._stopped or self.box.stopped_at)
+
     def event(self) -> BoxOpened:
         spec = self.spec
         mounts = (*map(str, spec.mounts), *(f"{path} (read-only)" for path in spec.toolchain))
@@ -66,6 +71,8 @@ class OpenBox:
     async def ready(self) -> Box:
         """The box, once it may run commands."""
         await asyncio.shield(self._history)
+        if self.box.stopped_at:
+            await self.start()
         return self.box
 
     async def run(
@@ -93,10 +100,11 @@ class OpenBox:
     async def stop(self) -> None:
         """Ends every process, and keeps the workspace."""
         await self.box.close()
-        self.running = False
+        self._stopped = True
 
     async def start(self) -> None:
-        self.box, self.running = await self.kind.start(self.spec), True
+        await self.box.close()
+        self.box, self._stopped = await self.kind.start(self.spec), False
 
     async def close(self) -> None:
         await self.stop()
@@ -119,7 +127,7 @@ def _prepare(
     for mount in extra:
         if not mount.is_absolute() or not mount.exists() or any(f.is_relative_to(mount.resolve()) for f in places):
             raise Fault(f"Cannot mount {mount}: it must exist, be absolute, and not hold Longrein's own folders.")
-    shown = toolchain.visible(path, root, places)
+    shown = toolchain.visible(path, root, places) if kind.mounts_toolchain else []
     workspace = Workspace(
         places.made("boxes"), objects, snapshot, tree, scope, overlays=kind.has_overlays(), whole=whole
     )
@@ -130,4 +138,5 @@ def _prepare(
         raise
     mounts = [*(Mount(mount, str(mount)) for mount in extra), *workspace.mounts, *history.mounts]
     read_only = not (checks or scope.write)
-    return workspace, history, Spec(shown, list(places), mounts, read_only, str(root / snapshot.folder), env)
+    folder, allowance = str(root / snapshot.folder), Allowance(contract.settings.box_limits, workspace.folder)
+    return workspace, history, Spec(shown, list(places), mounts, read_only, folder, env, allowance)

@@ -31,7 +31,7 @@ async def verify(session: Session, proposal: e.Proposed, baseline: Awaitable[obj
         return e.Ended("error", f"`{proposal.outcome}` is not among this role's outcomes.", "no_outcome")
     if proposal.outcome in ("gave_up", "denied"):
         return e.Ended(proposal.outcome, proposal.summary, result=proposal.result)
-    caveats = [] if contract.checks else [NO_CHECK]
+    caveats = [*contract.caveats] if contract.checks else [*contract.caveats, NO_CHECK]
     if not verdicts.delivering:
         objection = (
             _untrue(session, proposal) or await _failing(session, caveats) or await _tests_weakened(session, caveats)

@@ -23,5 +23,11 @@ def project_settings(config: Config, root: Path) -> Project:
         if key in Config.__struct_fields__ and key not in Project.__struct_fields__:
             raise Problem(f"{path}: `{key}` can only be set in your own config.toml, not in a project's.")
     own = convert(written, Project, str(path))
+    if own.box == "host":
+        raise Problem(f'{path}: `box = "host"` can only be set in your own config.toml, not in a project\'s.')
     inherited = Project(**{key: getattr(config, key) for key in Project.__struct_fields__})
-    return msgspec.structs.replace(inherited, **{key: getattr(own, key) for key in written})
+    limits = {key: getattr(own.box_limits, key) for key in written.get("box_limits", ())}
+    changes = {key: getattr(own, key) for key in written}
+    return msgspec.structs.replace(
+        inherited, **changes | {"box_limits": msgspec.structs.replace(config.box_limits, **limits)}
+    )

@@ -5,6 +5,7 @@ import time
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+from longrein.core.errors import Fault
 from longrein.core.ports import Box
 
 # Stored output: its start up to this cap, and always its end, where the verdict usually is.
@@ -12,6 +13,7 @@ MAX_STORED_BYTES = 8 * 2**20
 TAIL_BYTES = 64 * 2**10
 # A command that has printed this much is not going to stop.
 MAX_PRINTED_BYTES = 512 * 2**20
+KILLED = 137
 
 
 class Ran(NamedTuple):
@@ -21,6 +23,8 @@ class Ran(NamedTuple):
     seconds: float
     timed_out: bool
     flooded: bool
+    # The limit of the box that it hit, in words.
+    limit: str | None = None
 
 
 def shell(command: str) -> list[str]:
@@ -58,10 +62,24 @@ async def run(
     except asyncio.CancelledError:
         process.kill()
         raise
+    except Fault:
+        await box.enforce()
+        if not box.stopped_at:
+            raise
     finally:
         timer.cancel()
+    await box.enforce()
+    if box.stopped_at:
+        exit_code = KILLED
+        keep(f"\n[The box was stopped at its limit of {box.stopped_at}.]\n".encode())
     dropped = total - len(head) - len(tail)
     cut = f"\n[{dropped:,} bytes were not kept]\n".encode() if dropped else b""
     return Ran(
-        exit_code, bytes(head + cut + tail), dropped, time.monotonic() - began, timed_out, total > MAX_PRINTED_BYTES
+        exit_code,
+        bytes(head + cut + tail),
+        dropped,
+        time.monotonic() - began,
+        timed_out,
+        total > MAX_PRINTED_BYTES,
+        box.stopped_at,
     )
