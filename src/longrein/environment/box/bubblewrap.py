@@ -5,7 +5,6 @@ import platform
 import re
 import shutil
 import subprocess
-import sys
 import tempfile
 from collections.abc import Iterator
 from functools import cache
@@ -14,11 +13,11 @@ from pathlib import Path
 from longrein.core.errors import Fault
 from longrein.core.ports import Box
 from longrein.environment.box import seccomp
-from longrein.environment.box.link import LinkedBox, executor_command
+from longrein.environment.box.link import executor_command
+from longrein.environment.box.local import PYTHON, LocalBox
 from longrein.environment.box.spec import Mount, Overlay, Spec
 from longrein.trees.disk import remove_folder
 
-TMPFS_BYTES = 4 * 2**30
 HARDENING = (
     *("--unshare-all", "--unshare-user", "--disable-userns", "--die-with-parent", "--new-session"),
     *("--cap-drop", "ALL", "--clearenv", "--as-pid-1", "--hostname", "localhost"),
@@ -34,6 +33,8 @@ ADVICE = {
 
 
 class Bubblewrap:
+    mounts_toolchain = True
+
     def __init__(self, path: str, scratch: Path) -> None:
         """`path` is where to look for the program, and `scratch` is on the disk that workspaces will use."""
         program = shutil.which("bwrap", path=path)
@@ -48,15 +49,12 @@ class Bubblewrap:
 
     async def start(self, spec: Spec) -> Box:
         versions = {"bubblewrap": _version(self._program), "kernel": platform.release()}
-        python = os.path.realpath(getattr(sys, "_base_executable", sys.executable))
-        box = LinkedBox(
-            "bubblewrap", python, ("seccomp", f"{TMPFS_BYTES // 2**30} GB for each temporary folder"), versions
-        )
+        box = LocalBox("bubblewrap", spec.allowance, versions, "seccomp", spec.allowance.temporary_words)
         try:
             with tempfile.TemporaryFile(buffering=0) as filter:
                 filter.write(seccomp.program())
                 filter.seek(0)
-                argv = [self._program, *_options(spec), "--seccomp", str(filter.fileno()), *executor_command(python)]
+                argv = [self._program, *_options(spec), "--seccomp", str(filter.fileno()), *executor_command(PYTHON)]
                 await box.start(argv, env={}, fds=[filter.fileno()])
         except Fault as error:
             advice = "".join(f" {text}" for symptom, text in ADVICE.items() if re.search(symptom, str(error)))
@@ -66,8 +64,8 @@ class Bubblewrap:
 
 def _options(spec: Spec) -> Iterator[str]:
     yield from (*HARDENING, "--proc", "/proc", "--dev", "/dev")
-    for folder in ("/dev/shm", "/tmp", "/var/tmp", spec.env["HOME"]):
-        yield from ("--size", str(TMPFS_BYTES), "--tmpfs", folder)
+    for folder in spec.temporary:
+        yield from ("--size", str(spec.allowance.temporary_bytes), "--tmpfs", folder)
     for path in spec.toolchain:
         is_alias = path.parent == Path("/") and path.is_symlink()
         yield from ("--symlink", os.readlink(path), str(path)) if is_alias else ("--ro-bind", str(path), str(path))

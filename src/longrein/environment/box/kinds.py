@@ -1,10 +1,24 @@
 """Picks the kind of box for a contract."""
 
 from longrein.core.contract import Contract
-from longrein.environment.box.bubblewrap import Bubblewrap
 from longrein.environment.box.spec import BoxKind
+from longrein.settings import extensions
 from longrein.settings.places import Places
 
 
 def choose(places: Places, contract: Contract) -> BoxKind:
-    return Bubblewrap(contract.path, places.made())
+    match name := contract.settings.box_kind:
+        case "bubblewrap":
+            from longrein.environment.box.bubblewrap import Bubblewrap
+
+            return Bubblewrap(contract.path, places.made())
+        case "podman" | "docker":
+            from longrein.environment.box.container import Container
+
+            return Container(name, contract.path, contract.settings.image)
+        case "host":
+            from longrein.environment.box.host import Host
+
+            return Host()
+    kind: BoxKind = extensions.load("box", name, extensions.BOXES)(places, contract)
+    return kind

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import NamedTuple, Protocol
 
 from longrein.core.ports import Box
+from longrein.environment.box.limits import Allowance
 
 
 class Mount(NamedTuple):
@@ -36,9 +37,18 @@ class Spec(NamedTuple):
     read_only: bool
     folder: str
     env: dict[str, str]
+    allowance: Allowance
+
+    @property
+    def temporary(self) -> tuple[str, ...]:
+        """The folders that start empty and writable."""
+        return ("/dev/shm", "/tmp", "/var/tmp", self.env["HOME"])
 
 
 class BoxKind(Protocol):
+    # If not, the box brings its own programs.
+    mounts_toolchain: bool
+
     def has_overlays(self) -> bool:
         """If not, a workspace is a plain copy."""
 

@@ -1,0 +1,35 @@
+"""Finds what installed packages add by entry points. Only a name that is not built in is worth the time to look."""
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any, Literal
+
+from longrein.core.documents import nearest
+from longrein.core.errors import Problem
+
+if TYPE_CHECKING:
+    from importlib.metadata import EntryPoint
+
+Kind = Literal["verb", "runner", "check", "box"]
+GROUPS = {"verb": "longrein.verbs", "runner": "longrein.runners", "check": "longrein.checks", "box": "longrein.boxes"}
+BOXES = ("bubblewrap", "podman", "docker", "host")
+
+
+def installed(kind: Kind) -> dict[str, "EntryPoint"]:
+    from importlib.metadata import entry_points
+
+    return {point.name: point for point in entry_points(group=GROUPS[kind])}
+
+
+def find(kind: Kind, name: str, built_in: Iterable[str] = ()) -> "EntryPoint":
+    points = installed(kind)
+    if name not in points:
+        raise Problem(f"There is no {kind} `{name}`{nearest(name, [*built_in, *points])}")
+    return points[name]
+
+
+def load(kind: Kind, name: str, built_in: Iterable[str] = ()) -> Any:
+    point = find(kind, name, built_in)
+    try:
+        return point.load()
+    except Exception as error:
+        raise Problem(f"The {kind} `{name}` ({point.value}) cannot be loaded: {error!r}.") from error
