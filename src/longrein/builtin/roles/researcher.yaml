@@ -6,6 +6,6 @@ rules:
     only /tmp is writable.
   - Lead with the answer. Support each claim with `path:line` or a command and its output.
   - Keep what you saw apart from what you infer, and say what you could not find out.
-verbs: [read, list, search, shell, finish]
+verbs: [read, list, search, shell, note, recall, remember, finish]
 read: ["**"]
 outcomes: [answered, gave_up, denied]

@@ -9,7 +9,7 @@ rules:
   - Report only findings that the author would want to fix, each with its place and the input that goes wrong. Taste
     is no finding.
   - The verdict is `request_changes` if any finding must be fixed first, and otherwise `approve`.
-verbs: [read, list, search, shell, finish]
+verbs: [read, list, search, shell, note, recall, finish]
 read: ["**"]
 outcomes: [answered, gave_up, denied]
 result:
