@@ -71,11 +71,12 @@ def decode(chunks: Iterable[dict[str, Any]]) -> Replied | None:
     while items and items[-1]["type"] == "reasoning":
         items.pop()
     usage = response.get("usage") or {}
-    cached = (usage.get("input_tokens_details") or {}).get("cached_tokens") or 0
+    details = usage.get("input_tokens_details") or {}
+    read, written = details.get("cached_tokens") or 0, details.get("cache_write_tokens") or 0
     return Replied(
         "\n".join(part.get("text") or part.get("refusal") or "" for part in parts),
         calls,
-        Usage(usage.get("input_tokens", 0), usage.get("output_tokens", 0), cached),
+        Usage(usage.get("input_tokens", 0), usage.get("output_tokens", 0), read, written),
         stop,
         tuple(msgspec.Raw(msgspec.json.encode(item)) for item in items),
     )

@@ -1,0 +1,29 @@
+import json
+
+import pytest
+
+from longrein.providers.failures import classify
+
+
+@pytest.mark.parametrize(
+    ("status", "error", "kind"),
+    [
+        (429, {"code": "insufficient_quota"}, "no_funds"),
+        (429, {"message": "slow down"}, "rate_limit"),
+        (400, {"message": "prompt is too long: 210000 tokens > 200000 maximum"}, "overflow"),
+        (400, {"code": "context_length_exceeded"}, "overflow"),
+        (413, "<html>Too large</html>", "overflow"),
+        (200, {"type": "overloaded_error"}, "passing"),
+        (502, "<html>Bad gateway</html>", "passing"),
+        (401, {"message": "who are you"}, "bad_key"),
+        (307, "", "rejected"),
+    ],
+)
+def test_the_body_decides_before_the_status(status, error, kind):
+    body = error if isinstance(error, str) else json.dumps({"error": error})
+    assert classify(status, body.encode(), {}).kind == kind
+
+
+@pytest.mark.parametrize(("value", "seconds"), [("120", 120), ("Wed, 21 Oct 2015 07:28:00 GMT", 0), ("soon", None)])
+def test_retry_after_is_seconds_or_a_date(value, seconds):
+    assert classify(429, b"", {"retry-after": value}).retry_after == seconds
