@@ -22,6 +22,7 @@ SHOWN = (
     e.Refused,
     e.Proposed,
     e.Checked,
+    e.ReadBack,
     e.Returned,
     e.Delivered,
     e.Waiting,

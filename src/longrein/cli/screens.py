@@ -93,6 +93,8 @@ def show_task(client: Client, task: Task, as_json: bool) -> None:
         field("criterion", Styled(f"{criterion}: {evidence or 'no evidence'}", "green" if evidence else "yellow"))
     if task.branch:
         field("branch", f"{task.branch} at {(task.commit or '')[:10]}, read back")
+    if task.url:
+        field("pushed", f"{task.url}, read back")
     for caveat in task.caveats:
         field("note", Styled(caveat, "yellow"))
     if (rows := list(_rows(client, task)))[1:]:
@@ -127,7 +129,7 @@ def next_command(task: Task) -> str:
         return f"longrein resume {id}"
     if not task.ended:
         return f"longrein wait {id}"
-    if task.outcome == "delivered":
+    if task.outcome == "delivered" and task.files:
         return f"longrein apply {id}"
     return f"longrein diff {id}" if task.files else f"longrein log {id}"
 

@@ -81,12 +81,12 @@ class Client:
 
     def preview(self, goal: str, **options: Any) -> Contract:
         """The contract that `submit` would make. It needs no key, and queues nothing."""
-        asked = Submission.of(goal, **options)
+        asked = submission.with_issue(self.config, self.location, Submission.of(goal, **options))
         return submission.with_snapshot(self.places, self.location, self._draft(asked, keyless=True), asked.base)
 
     def submit(self, goal: str, **options: Any) -> Task:
         """Queues a task on the folder as it is now. The options are the fields of `Submission`."""
-        asked = Submission.of(goal, **options)
+        asked = submission.with_issue(self.config, self.location, Submission.of(goal, **options))
         draft = self._draft(asked, keyless=False)
         self.supervisor.start()  # It boots while the snapshot is taken.
         contract = submission.with_snapshot(self.places, self.location, draft, asked.base)
@@ -109,7 +109,7 @@ class Client:
         return submission.draft(self.places, self.config, self.location, asked, path, keyless=keyless)
 
     def _keys(self, root: str, contract: Contract) -> tuple[Key, ...]:
-        found = ((keys.address(model), keys.from_environment(self.config, model)) for model in contract.models.values())
+        found = ((keys.address(model), keys.from_environment(self.config, model)) for model in contract.keyed)
         return tuple(Key(root, address, value) for address, value in dict(found).items() if value)
 
     # Reading

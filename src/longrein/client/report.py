@@ -40,7 +40,7 @@ def report(store: Store, task: Task) -> dict[str, Any]:
     }
 
 
-_AS_THEY_ARE = ("title", "commit", "parent", "name", "project", "key", "holder", "wake_at", "created", "updated")
+_AS_THEY_ARE = ("title", "commit", "url", "parent", "name", "project", "key", "holder", "wake_at", "created", "updated")
 
 
 def exit_code(task: Task) -> int:

@@ -1,14 +1,14 @@
 """Turns what a person asks for into a contract. Bad input is refused here, before anything is queued."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import msgspec
 from msgspec import Meta, Struct
 
 from longrein.core import servers
 from longrein.core.config import Config, Project
-from longrein.core.contract import Check, Contract, Model, Snapshot
+from longrein.core.contract import Check, Contract, Destination, Model, Snapshot
 from longrein.core.documents import convert
 from longrein.core.errors import Problem
 from longrein.core.role import Role
@@ -39,6 +39,10 @@ class Submission(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=
     budget: Annotated[float, Meta(gt=0, le=1e9)] | None = None
     key: Text | None = None
     priority: Annotated[int, Meta(ge=-1000, le=1000)] = 0
+    deliver: Literal["branch", "push", "pull_request"] = "branch"
+    remote: Text = "origin"
+    # The number or the address of a GitHub issue, which becomes the goal.
+    issue: Text | None = None
     # Passed to the role's runner.
     input: Any = None
 
@@ -80,9 +84,21 @@ def draft(places: Places, config: Config, where: Location, asked: Submission, pa
         forbid=asked.forbid,
         protect=_from_top(asked.protect, where),
         allow_test_changes=_from_top(asked.allow_test_changes, where),
-        deliver="branch",
+        deliver=asked.deliver,
+        destination=_destination(config, where, asked, keyless),
         input=asked.input,
     )
+
+
+def with_issue(config: Config, where: Location, asked: Submission) -> Submission:
+    if not asked.issue:
+        return asked
+    from longrein.client import forge
+
+    to = forge.destination(config, where, asked.remote, asked.base, github=True)
+    found = forge.issue(config, to, asked.issue)
+    key = asked.key or f"{to.repository.lower()}#{found.number}"
+    return msgspec.structs.replace(asked, goal=forge.goal(found, asked.goal), key=key, issue=str(found.number))
 
 
 def with_snapshot(places: Places, where: Location, contract: Contract, ref: str | None) -> Contract:
@@ -93,6 +109,17 @@ def with_snapshot(places: Places, where: Location, contract: Contract, ref: str 
         portable = tuple(path for path in taken.carried if not (where.root / path / "pyvenv.cfg").exists())
         taken = msgspec.structs.replace(taken, carried=portable)
     return msgspec.structs.replace(contract, snapshot=taken, base=taken.tree)
+
+
+def _destination(config: Config, where: Location, asked: Submission, keyless: bool) -> Destination | None:
+    if asked.deliver == "branch":
+        return None
+    from longrein.client import forge
+
+    to = forge.destination(config, where, asked.remote, asked.base, github=asked.deliver == "pull_request")
+    if to.forge and not keyless:
+        forge.connect(config, to)  # A missing token should show before the work, and not after it.
+    return msgspec.structs.replace(to, issue=int(asked.issue) if asked.issue else None)
 
 
 def _with_options(role: Role, asked: Submission) -> Role:
@@ -120,7 +147,7 @@ def _checks(asked: Submission, role: Role, settings: Project, where: Location) -
     if asked.checks and asked.no_check:
         raise Problem("Give either --check or --no-check, not both.")
     # The project's checks are about changes. They do not keep a read-only role from studying a red test.
-    if asked.checks or asked.no_check or not role.delivers:
+    if asked.checks or asked.no_check or not role.changes_files:
         return tuple(map(Check, dict.fromkeys(asked.checks)))
     if settings.checks is not None:
         top = f"cd {'../' * len(Path(where.folder).parts)} && " if where.folder else ""

@@ -14,6 +14,8 @@ PHASES: dict[e.Phase, str] = {
     "before": "on the base",
     "after": "on the change",
     "base_tests": "with the base's tests",
+    "without_fix": "with the new test alone",
+    "with_fix": "with the fix",
     "head_alone": "without your uncommitted work",
     "node_alone": "on one node's work alone",
 }
@@ -67,12 +69,17 @@ def _describe(event: e.Event) -> Line:
         case e.Checked():
             text = f"`{event.command}` {event.status.replace('_', ' ')} {PHASES[event.phase]} ({event.seconds:.1f} s)"
             return Line("verified", text, event.status != "passed")
+        case e.ReadBack():
+            text = f"{'found' if event.found else 'did not find'} {event.what} at {event.where}"
+            return Line("verified", text, not event.found)
+        case e.Screenshot():
+            return Line("executed", f"screenshot of {event.url}: {event.image}")
         case e.Returned():
             return Line("verified", f"sent back: {event.reason}", True)
         case e.Delivering():
             return Line("executed", f"delivering {counted(len(event.commits), 'commit')} to {event.branch}")
         case e.Delivered():
-            return Line("verified", f"read back {event.commit[:10]} from {event.branch}")
+            return Line("verified", f"read back {event.commit[:10]} from {event.url or event.branch}")
         case e.Ended():
             cause = f" ({event.cause})" if event.cause else ""
             return Line("longrein", f"{event.outcome}{cause}: {event.summary}", bool(cause))

@@ -123,6 +123,14 @@ class TelemetryConfig(Table, frozen=True):
     headers: dict[str, str] = {}
 
 
+class BrowserConfig(Table, frozen=True):
+    path: str | None = None
+    headless: bool = False
+    # How long a window stays open for a task that is waiting.
+    hold_minutes: Annotated[float, Meta(gt=0)] = 30
+    step_timeout_s: Annotated[float, Meta(gt=0)] = 15
+
+
 class Config(Project, frozen=True):
     """The user's own file, which may also hold what no project can set."""
 
@@ -138,6 +146,7 @@ class Config(Project, frozen=True):
     keep_awake: tuple[str, ...] | None = None
     guard: GuardConfig = GuardConfig()
     answer_within_hours: Annotated[float, Meta(gt=0)] = 72
+    browser: BrowserConfig = BrowserConfig()
     models: dict[str, ModelConfig] = {}
     providers: dict[str, ProviderConfig] = {}
     mcp: dict[ServerName, Server] = {}

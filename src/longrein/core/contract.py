@@ -60,6 +60,18 @@ class Onto(Struct, frozen=True):
     tree: str
 
 
+class Destination(Struct, frozen=True, omit_defaults=True):
+    """Where a change is pushed. The rest is for a pull request; the API's key is handled like a model's."""
+
+    remote: str
+    url: str
+    forge: Model | None = None
+    repository: str = ""
+    # With none, the repository's default branch.
+    into: str | None = None
+    issue: int | None = None
+
+
 class Contract(Struct, frozen=True, omit_defaults=True):
     goal: str
     role: Role
@@ -80,6 +92,7 @@ class Contract(Struct, frozen=True, omit_defaults=True):
     allow_test_changes: tuple[str, ...] = ()
     # The kind of deliverable that a change becomes. With none, a verified tree goes to the parent task.
     deliver: str | None = None
+    destination: Destination | None = None
     # An existing branch to deliver on top of, in place of a new one at the snapshot's HEAD.
     branch: str | None = None
     onto: Onto | None = None
@@ -98,6 +111,12 @@ class Contract(Struct, frozen=True, omit_defaults=True):
     def caveats(self) -> tuple[str, ...]:
         """What every report on the task must say, however it ends."""
         return (NO_BOX,) if self.settings.box == "host" else ()
+
+    @property
+    def keyed(self) -> list[Model]:
+        """Every address that the task may need a key for."""
+        forge = self.destination.forge if self.destination else None
+        return [*self.models.values(), *([forge] if forge else [])]
 
     @property
     def fallbacks(self) -> list[Model]:

@@ -15,6 +15,14 @@ class Fault(Exception):
         self.cause: Cause = cause
 
 
+class Postponed(Fault):
+    """An outside service cannot serve now, and may later: in `seconds`, if it said when."""
+
+    def __init__(self, message: str, seconds: float | None = None) -> None:
+        super().__init__(message)
+        self.seconds = seconds
+
+
 class StoreFault(Exception):
     """The store cannot be read or written. No task ends for it: each resumes once the store is back."""
 

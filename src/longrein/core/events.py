@@ -9,7 +9,7 @@ from longrein.core.workflow import Workflow
 
 Effect = Literal["read", "workspace", "external"]
 CallStatus = Literal["ok", "error", "invalid", "refused", "interrupted"]
-Phase = Literal["before", "after", "base_tests", "head_alone", "node_alone"]
+Phase = Literal["before", "after", "base_tests", "head_alone", "without_fix", "with_fix", "node_alone"]
 CheckStatus = Literal["passed", "failed", "timed_out", "cannot_start"]
 NoteKind = Literal["finding", "assumption", "risk"]
 StopReason = Literal["done", "cut_off", "refusal", "paused"]
@@ -337,6 +337,14 @@ class Checkpoint(Event, frozen=True):
     by: str | None = None
 
 
+class Screenshot(Event, frozen=True):
+    """The browser's page after a step, as a JPEG with what a person typed masked."""
+
+    call: str
+    url: str
+    image: Blob
+
+
 class Refused(Event, frozen=True):
     what: str
     why: str
@@ -360,6 +368,14 @@ class Checked(Event, frozen=True):
     exit_code: int | None
     seconds: float
     output: Blob
+
+
+class ReadBack(Event, frozen=True):
+    """Longrein itself looked for a change in the outside system where it was made."""
+
+    what: str
+    where: str
+    found: bool
 
 
 class Returned(Event, frozen=True):
@@ -392,6 +408,8 @@ class Delivered(Event, frozen=True):
     branch: str
     commit: str
     where: str
+    # The remote or the pull request, if it left this machine.
+    url: str | None = None
 
 
 class Entry(Struct, frozen=True):

@@ -32,6 +32,7 @@ def of_contract(contract: Contract) -> Reach:
         "ignored files in the box": contract.snapshot.carried,
         "extra mounts": contract.settings.mounts,
         "MCP servers": [f"{name} ({server})" for name, server in contract.servers.items()],
+        "pushes to": [contract.destination.url] if contract.destination else [],
         "may change tests": contract.allow_test_changes,
         "told not to (not enforced)": contract.forbid,
         "model": [f"{model.name} at {model.base_url}" for model in contract.fallbacks],

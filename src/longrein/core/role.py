@@ -50,6 +50,8 @@ class Role(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
     delegates: tuple[str, ...] = ()
     outcomes: Annotated[tuple[Proposable, ...], Meta(min_length=1)] = ("answered", "gave_up", "denied")
     result: dict[str, Any] | None = None
+    # Whether a change must bring a test that Longrein sees fail without it. The result names its command, as `test`.
+    reproduce: bool = False
     limits: Limits = Limits()
 
     @property
@@ -63,6 +65,11 @@ class Role(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
     @property
     def delivers(self) -> bool:
         return "delivered" in self.outcomes
+
+    @property
+    def changes_files(self) -> bool:
+        """False also for a role that delivers its changes straight to an outside system."""
+        return self.delivers and self.runner != "browser"
 
 
 def lists(patterns: Iterable[str], verb: str) -> bool:

@@ -80,6 +80,7 @@ class Task(Struct, kw_only=True, omit_defaults=True):
     criteria: tuple[e.Assessment, ...] = ()
     branch: str | None = None
     commit: str | None = None
+    url: str | None = None
 
     # The end of the ledger's chain.
     seq: int = 0
@@ -142,7 +143,7 @@ class Task(Struct, kw_only=True, omit_defaults=True):
                     if check.command == event.command:
                         setattr(check, event.phase, event.status)
             case e.Delivered():
-                self.branch, self.commit = event.branch, event.commit
+                self.branch, self.commit, self.url = event.branch, event.commit, event.url
             case e.Ended():
                 self._move(ENDINGS[event.outcome].state)
                 self.outcome, self.cause, self.summary = event.outcome, event.cause, event.summary

@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+from collections.abc import Sequence
 
 from longrein.core import events as e
 from longrein.core.errors import Fault
@@ -17,26 +18,27 @@ MAX_FEEDBACK = 8000
 MIN_SECRET_LINE = 6
 
 
-async def run(session: Session, phase: e.Phase, tree: str) -> list[e.Checked]:
+async def run(session: Session, phase: e.Phase, tree: str, instead: Sequence[str] = ()) -> list[e.Checked]:
     """Results that the ledger already has are used, if it has them all: a later check may rest on an earlier one."""
     contract, known = session.contract, session.view(Verdicts).checked
-    keys = [(phase, tree, check.command) for check in contract.checks]
+    lines = instead or [check.command for check in contract.checks]
+    keys = [(phase, tree, line) for line in lines]
     if all(key in known for key in keys):
         return [known[key] for key in keys]
     hidden = await asyncio.to_thread(session.objects.unreadable, tree, contract.scope, "")
-    runs = await _in_a_box(session, tree, whole=True, report=None if hidden else phase)
+    runs = await _in_a_box(session, lines, tree, whole=True, report=None if hidden else phase)
     if hidden:
         # The code under test is the agent's, and can print what it can read. So the verdict comes from the whole
         # tree, and the output of a failure from a run without the files that the agent may not see.
         failed = phase != "before" and any(ran.exit_code for ran in runs)
-        blind = await _in_a_box(session, tree, whole=False, report=None) if failed else runs
-        for check, ran, seen in zip(contract.checks, runs, blind, strict=True):
+        blind = await _in_a_box(session, lines, tree, whole=False, report=None) if failed else runs
+        for line, ran, seen in zip(lines, runs, blind, strict=True):
             if failed:
                 output = b"[From a second run, without the files that are hidden from this task.]\n" + seen.output
             else:
                 output = b"[Not kept: the run could read hidden files.]\n"
                 output = _without(session, tree, hidden, ran.output) if phase == "before" else output
-            _record(session, check.command, phase, tree, ran._replace(output=output))
+            _record(session, line, phase, tree, ran._replace(output=output))
     return [session.view(Verdicts).checked[key] for key in keys]
 
 
@@ -59,14 +61,16 @@ def output_of(session: Session, checked: e.Checked) -> str:
     )
 
 
-async def _in_a_box(session: Session, tree: str, *, whole: bool, report: e.Phase | None) -> list[commands.Ran]:
+async def _in_a_box(
+    session: Session, lines: Sequence[str], tree: str, *, whole: bool, report: e.Phase | None
+) -> list[commands.Ran]:
     contract, runs = session.contract, []
     box = await OpenBox.open(session.services.places, contract, tree, checks=True, whole=whole)
     try:
-        for check in contract.checks:
-            runs.append(await box.run(commands.shell(check.command), contract.settings.check_timeout_s))
+        for line in lines:
+            runs.append(await box.run(commands.shell(line), contract.settings.check_timeout_s))
             if report:
-                _record(session, check.command, report, tree, runs[-1])
+                _record(session, line, report, tree, runs[-1])
     finally:
         await box.close()
     return runs

@@ -50,6 +50,9 @@ class Verdicts:
         self.returned: list[e.Returned] = []
         self.checked: dict[tuple[e.Phase, str, str], e.Checked] = {}
         self.delivering: e.Delivering | None = None
+        # Whether anything was done outside the box, and the look that found its result, if nothing was done since.
+        self.acted_outside = False
+        self.read_back: e.ReadBack | None = None
 
     def apply(self, entry: e.Entry) -> None:
         match event := entry.event:
@@ -64,5 +67,9 @@ class Verdicts:
                 self.checked = {key: checked for key, checked in self.checked.items() if checked.phase == "before"}
             case e.Checked():
                 self.checked[event.phase, event.tree, event.command] = event
+            case e.CallStarted(effect="external"):
+                self.acted_outside, self.read_back = True, None
+            case e.ReadBack():
+                self.read_back = event if event.found else None
             case e.Delivering():
                 self.delivering = event

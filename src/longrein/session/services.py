@@ -33,4 +33,7 @@ class Services:
     runner: Callable[[str], Runner]
     # The verbs that a session's role holds, by name.
     verbs: Callable[["Session"], Awaitable[Mapping[str, "Verb"]]]
-    deliverable: Callable[[str], Deliverable]
+    # By its kind, and the token for its destination if that has one.
+    deliverable: Callable[..., Deliverable]
+    # Makes the supervisor look at the store, after something in its own process has queued a task.
+    wake: Callable[[], None] = lambda: None

@@ -131,6 +131,8 @@ def json_schema(kind: type) -> dict[str, Any]:
             node["properties"] = {key: plain(value) for key, value in node["properties"].items()}
         if isinstance(node.get("items"), dict):
             node["items"] = plain(node["items"])
-        return {key: value for key, value in node.items() if key != "title" and value is not None}
+        return {
+            key: value for key, value in node.items() if key not in ("title", "discriminator") and value is not None
+        }
 
     return plain(schema)

@@ -10,7 +10,7 @@ from collections.abc import Awaitable
 from longrein.core import events as e
 from longrein.core.lifecycle import Cause
 from longrein.core.text import some
-from longrein.session import checks, delivery, test_edits
+from longrein.session import checks, delivery, publishing, reproduction, test_edits
 from longrein.session.progress import Verdicts
 from longrein.session.results import misfit
 from longrein.session.session import Session
@@ -19,7 +19,7 @@ MAX_RETURNS = 3
 NO_CHECK = "Not verified: there was no check to run."
 
 # None: a person added to the contract meanwhile, so the runner goes on.
-Verdict = e.Ended | e.Returned | e.Asked | None
+Verdict = e.Ended | e.Returned | e.Asked | e.Waiting | None
 
 
 async def verify(session: Session, proposal: e.Proposed, baseline: Awaitable[object] | None) -> Verdict:
@@ -31,16 +31,21 @@ async def verify(session: Session, proposal: e.Proposed, baseline: Awaitable[obj
         return e.Ended("error", f"`{proposal.outcome}` is not among this role's outcomes.", "no_outcome")
     if proposal.outcome in ("gave_up", "denied"):
         return e.Ended(proposal.outcome, proposal.summary, result=proposal.result)
-    caveats = [*contract.caveats] if contract.checks else [*contract.caveats, NO_CHECK]
+    caveats = [*contract.caveats] if contract.checks or verdicts.read_back else [*contract.caveats, NO_CHECK]
     if not verdicts.delivering:
         objection = (
-            _untrue(session, proposal) or await _failing(session, caveats) or await _tests_weakened(session, caveats)
+            _untrue(session, proposal)
+            or await _not_reproduced(session, proposal)
+            or await _failing(session, caveats)
+            or await _tests_weakened(session, caveats)
         )
         if objection:
             return objection
     intent = verdicts.delivering
-    if not intent and proposal.outcome == "delivered" and contract.deliver:
+    if not intent and proposal.outcome == "delivered" and contract.deliver and session.task.tree != contract.base:
         intent = await delivery.plan(session, proposal.summary, caveats)
+        if halt := await publishing.unapproved(session, intent):
+            return halt
     session.journal.refresh()
     if verdicts.proposal is not proposal or (session.task.stop and not verdicts.delivering):
         return None
@@ -49,16 +54,26 @@ async def verify(session: Session, proposal: e.Proposed, baseline: Awaitable[obj
         session.interruptible = False
         if not verdicts.delivering:
             session.record(intent)
-        session.record(await delivery.carry_out(session, intent))
+        carry_out = publishing.carry_out if contract.destination else delivery.carry_out
+        delivered = await carry_out(session, intent)
+        if not isinstance(delivered, e.Delivered):
+            return delivered
+        session.record(delivered)
         caveats = list(intent.caveats)
-    verified = bool(contract.checks) and all(check.after == "passed" for check in session.task.checks)
+    passed = all(check.after == "passed" for check in session.task.checks)
+    verified = bool(contract.checks or verdicts.read_back) and passed
     return e.Ended(proposal.outcome, proposal.summary, None, proposal.result, verified, tuple(caveats))
 
 
 def _untrue(session: Session, proposal: e.Proposed) -> Verdict:
     """Whether the tree and the result are what the outcome says they are."""
     changed = session.objects.paths(session.contract.base, session.task.tree)
-    if proposal.outcome == "delivered" and not changed:
+    verdicts = session.view(Verdicts)
+    if proposal.outcome == "delivered" and not session.contract.role.changes_files:
+        if not (verdicts.acted_outside and verdicts.read_back):
+            why = "the last change was not read back" if verdicts.acted_outside else "no change was sent"
+            return _send_back(session, "not_delivered", f"The outcome `delivered` was claimed, but {why}.")
+    elif proposal.outcome == "delivered" and not changed:
         reason = "The outcome `delivered` was claimed, but no file differs from the base."
         return _send_back(session, "not_delivered", reason, "Refused writes and files that git ignores do not count.")
     if proposal.outcome != "delivered" and changed:
@@ -69,6 +84,13 @@ def _untrue(session: Session, proposal: e.Proposed) -> Verdict:
     if problem := misfit(session.contract.role, proposal):
         return _send_back(session, "no_outcome", problem)
     return None
+
+
+async def _not_reproduced(session: Session, proposal: e.Proposed) -> Verdict:
+    if proposal.outcome != "delivered" or not session.contract.role.reproduce:
+        return None
+    objection = await reproduction.objection(session, proposal)
+    return _send_back(session, "check_failed", *objection) if objection else None
 
 
 async def _failing(session: Session, caveats: list[str]) -> Verdict:

@@ -31,6 +31,8 @@ PRESETS = {
     "gemini": Provider(
         "chat", "https://generativelanguage.googleapis.com/v1beta/openai", "GEMINI_API_KEY", "", "gemini-pro-latest"
     ),
+    # No model is behind it: it is here so that its token is found, kept and bound like any other key.
+    "github": Provider("chat", "https://api.github.com", "GITHUB_TOKEN", "GITHUB_API_URL"),
     "groq": Provider("chat", "https://api.groq.com/openai/v1", "GROQ_API_KEY"),
 }
 

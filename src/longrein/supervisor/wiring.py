@@ -13,6 +13,7 @@ from longrein.core.errors import Problem
 from longrein.core.ports import Deliverable
 from longrein.core.role import lists
 from longrein.outbound.branch import Branch
+from longrein.outbound.remote import PullRequest, Push
 from longrein.providers.transport import Transport
 from longrein.session.services import Runner, Services
 from longrein.session.session import Session
@@ -21,7 +22,12 @@ from longrein.settings.places import Places
 from longrein.store import Store
 from longrein.supervisor.keychain import Keychain
 
-DELIVERABLES: dict[str, Callable[[Places], Deliverable]] = {"branch": Branch}
+# Each is made with the token for its destination, if that has one.
+DELIVERABLES: dict[str, Callable[[Places, str], Deliverable]] = {
+    "branch": lambda places, _: Branch(places),
+    "push": Push,
+    "pull_request": PullRequest,
+}
 
 
 def services(
@@ -69,5 +75,5 @@ def verb_modules() -> list[ModuleType]:
     return [importlib.import_module(f"{verbs.__name__}.{found.name}") for found in pkgutil.iter_modules(verbs.__path__)]
 
 
-def _deliverable(places: Places, kind: str) -> Deliverable:
-    return DELIVERABLES[kind](places)
+def _deliverable(places: Places, kind: str, token: str = "") -> Deliverable:
+    return DELIVERABLES[kind](places, token)

@@ -5,7 +5,7 @@ import tempfile
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from subprocess import PIPE, Popen
+from subprocess import PIPE, Popen, TimeoutExpired
 
 from longrein.core.errors import Fault
 
@@ -33,8 +33,12 @@ class Running:
     def __init__(self, name: str, process: Popen[bytes]) -> None:
         self._name, self._process = name, process
 
-    def output(self, input: bytes = b"") -> bytes:
-        output, errors = self._process.communicate(input)
+    def output(self, input: bytes = b"", timeout_s: float | None = None) -> bytes:
+        try:
+            output, errors = self._process.communicate(input, timeout_s)
+        except TimeoutExpired:
+            self._process.kill()
+            raise GitFailed(f"git {self._name} timed out.") from None
         if self._process.returncode:
             raise GitFailed(f"git {self._name} failed: {errors.decode(errors='replace').strip()}")
         return output
