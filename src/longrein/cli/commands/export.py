@@ -11,14 +11,22 @@ from longrein.store.audit import export
 
 @click.command()
 @task_argument
-@click.option("-o", "--output", type=click.Path(dir_okay=False, path_type=Path), help="The default is longrein-ID.zip.")
+@click.option(
+    "-o", "--output", type=click.Path(dir_okay=False, path_type=Path), help="The default is longrein-ID.zip or .html."
+)
+@click.option("--html", is_flag=True, help="Write one self-contained page for a reviewer, in place of the bundle.")
 @json_option
-def command(id: str, output: Path | None, as_json: bool) -> None:
+def command(id: str, output: Path | None, html: bool, as_json: bool) -> None:
     """Write a task's evidence to a bundle that `audit` can verify anywhere."""
     client = Client()
     task = client.get(id)
-    path = output or Path(f"longrein-{task.id}.zip")
-    export(client.store, task, path)
+    path = output or Path(f"longrein-{task.id}.{'html' if html else 'zip'}")
+    if html:
+        from longrein.console.pages import report
+
+        path.write_text(report(client, task), encoding="utf-8")
+    else:
+        export(client.store, task, path)
     if as_json:
         say_json({"id": task.id, "path": str(path.resolve())})
     else:

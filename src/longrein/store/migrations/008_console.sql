@@ -1,6 +1,7 @@
 -- What a search looks in: the id, title, role and folder, case-folded. The index holds all that a search reads.
 ALTER TABLE tasks ADD COLUMN words TEXT NOT NULL DEFAULT '';
-CREATE INDEX roots_to_search ON tasks (created, state, words) WHERE parent IS NULL;
+DROP INDEX roots_by_age;
+CREATE INDEX roots_by_age ON tasks (created, state, words) WHERE parent IS NULL;
 
 -- The events that reviews count and notifications tell of, across all tasks.
 CREATE INDEX notable_events ON events (kind, at, task, seq)

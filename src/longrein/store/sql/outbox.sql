@@ -28,8 +28,8 @@ WHERE destination = :destination AND subject = :subject AND attempts = :attempts
 -- name: mark_sent
 UPDATE outbox SET due = NULL, message = '' WHERE destination = :destination AND subject = :subject;
 
--- name: count_unsent
-SELECT COUNT(*) FROM outbox WHERE destination = :destination AND due IS NOT NULL;
-
 -- name: expire_outbox
 DELETE FROM outbox WHERE at < :before;
+
+-- name: erase_messages
+UPDATE outbox SET due = NULL, message = '' WHERE subject LIKE :task || '/%';

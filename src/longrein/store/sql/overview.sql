@@ -19,21 +19,28 @@ SELECT tasks.record FROM events JOIN tasks ON tasks.id = events.task
 WHERE kind IN ('asked', 'ended', 'refused', 'returned') AND kind = 'ended' AND at >= :since;
 
 -- name: notable_since
-SELECT tasks.role, task, seq, at, body FROM events JOIN tasks ON tasks.id = events.task
+SELECT role, project, task, seq, at, body FROM events JOIN tasks ON tasks.id = events.task
 WHERE kind IN ('asked', 'ended', 'refused', 'returned') AND kind = :kind AND at >= :since;
 
 -- name: waits_since
-SELECT at, (
+SELECT project, at, (
     SELECT later.at FROM events later
     WHERE later.task = events.task AND later.seq > events.seq AND later.kind IN ('answered', 'ended', 'moved')
     ORDER BY later.seq LIMIT 1
-) FROM events WHERE kind IN ('asked', 'ended', 'refused', 'returned') AND kind = 'asked' AND at >= :since;
+) FROM events JOIN tasks ON tasks.id = events.task
+WHERE kind IN ('asked', 'ended', 'refused', 'returned') AND kind = 'asked' AND at >= :since;
 
 -- name: last_verdict
 SELECT kind FROM events WHERE task = :task AND kind IN ('proposed', 'returned') ORDER BY seq DESC LIMIT 1;
 
--- name: newest_events
-SELECT seq, at, kind, body, hash FROM events WHERE task = :task AND seq < :before ORDER BY seq DESC LIMIT :limit;
+-- name: spend_of_ended
+SELECT state, COUNT(*), SUM(usd), SUM(unpriced)
+FROM events JOIN tasks ON tasks.id = events.task JOIN spend ON spend.root = events.task
+WHERE kind IN ('asked', 'ended', 'refused', 'returned') AND kind = 'ended' AND at >= :since GROUP BY state;
+
+-- name: spend_of_open
+SELECT state, COUNT(*), SUM(usd), SUM(unpriced) FROM tasks JOIN spend ON spend.root = tasks.id
+WHERE open = 1 GROUP BY state;
 
 -- name: tree_progress
 SELECT SUM((SELECT MAX(seq) FROM events WHERE task = tasks.id)) FROM tasks WHERE root = :root;
@@ -43,3 +50,6 @@ SELECT
     (SELECT MAX(created) FROM tasks WHERE parent IS NULL),
     (SELECT SUM((SELECT MAX(seq) FROM events WHERE task = tasks.id)) FROM tasks
         WHERE open = 1 AND state IN ('running', 'compacting', 'verifying'));
+
+-- name: began_delivering
+SELECT 1 FROM events WHERE task = :task AND kind = 'delivering' LIMIT 1;
