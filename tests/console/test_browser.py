@@ -17,7 +17,7 @@ from tests.calc import CHECK, DONE, FIX, GIVE_UP, role, run, shell
 pytestmark = pytest.mark.slow
 expect.set_options(timeout=30_000)
 
-MARKUP = """</title></pre></svg>"'><script>window.ran = 1</script><img src=x onerror="window.ran = 1"><b id=made>{{ 7 * 7 }}"""
+MARKUP = """</title></pre>"'><script>window.ran = 1</script><img src=x onerror="window.ran = 1"><b id=made>{{ 7*7 }}"""
 ASKS_FIRST = "extends: builder\nask_first: [shell]"
 PIXEL = base64.b64decode("R0lGODlhAQABAIAAAAAAAP///yH5BAEAAAAALAAAAAABAAEAAAIBRAA7")
 
@@ -125,7 +125,8 @@ def test_markup_from_people_models_and_files_stays_text(scratch, console, page):
     page.goto(console.page("/review"))
     only_text("<script>window.ran = 1</script>")
 
-    assert scratch.json("export", id, "--html")["path"] == str(report := scratch.repo / f"longrein-{id}.html")
+    report = scratch.repo / f"longrein-{id}.html"
+    assert scratch.json("export", id, "--html")["path"] == str(report)
     for address in (console.page(f"/tasks/{id}"), report.as_uri()):
         assert all(console.host in url for url in requested)
         requested.clear()

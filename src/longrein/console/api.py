@@ -9,6 +9,8 @@ import msgspec
 from msgspec import Meta
 
 from longrein.client import Client, Submission, timeline
+from longrein.client import graph as graphs
+from longrein.client import guard as guarding
 from longrein.client import review as reviewing
 from longrein.console.operation import Operation
 from longrein.core import reach
@@ -60,6 +62,12 @@ def inbox(client: Client) -> list[Json]:
     return [client.report(task) for task in client.inbox()]
 
 
+@route("GET", "/guard")
+def guard(client: Client) -> list[guarding.Alarm]:
+    """The alarms that stand now."""
+    return guarding.alarms(client)
+
+
 @route("GET", "/review")
 def review(client: Client, since: str = "7d", all: bool = False) -> reviewing.Review:
     """What came of a period's tasks."""
@@ -77,6 +85,12 @@ def contract(client: Client, id: str) -> Json:
     """A task's goal, and the list of what it can touch."""
     found = client.store.contract(client.get(id))
     return {"goal": found.goal, "reach": reach.of_contract(found)}
+
+
+@route("GET", "/tasks/{id}/graph")
+def graph(client: Client, id: str) -> list[Json]:
+    """The nodes of a task's workflow, each with its state, its task and its edges."""
+    return [node._asdict() for node in graphs.nodes(client.store, client.get(id))]
 
 
 @route("GET", "/tasks/{id}/log")
