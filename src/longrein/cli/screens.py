@@ -119,6 +119,8 @@ def show_request(task: Task, *, named: bool) -> None:
 def next_command(task: Task) -> str:
     id = task.id
     if request := task.request:
+        if request.topic == "chat":
+            return f"longrein chat --resume {id}"
         if request.choices or request.topic == "question":
             return f"longrein answer {id} {'|'.join(request.choices) or 'TEXT'}"
         budget = " --budget USD" if request.topic == "budget" else ""

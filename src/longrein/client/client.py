@@ -79,12 +79,12 @@ class Client:
 
     # Submitting
 
-    def preview(self, goal: str, **options: Any) -> Contract:
+    def preview(self, /, goal: str, **options: Any) -> Contract:
         """The contract that `submit` would make. It needs no key, and queues nothing."""
         asked = submission.with_issue(self.config, self.location, Submission.of(goal, **options))
         return submission.with_snapshot(self.places, self.location, self._draft(asked, keyless=True), asked.base)
 
-    def submit(self, goal: str, **options: Any) -> Task:
+    def submit(self, /, goal: str, **options: Any) -> Task:
         """Queues a task on the folder as it is now. The options are the fields of `Submission`."""
         asked = submission.with_issue(self.config, self.location, Submission.of(goal, **options))
         draft = self._draft(asked, keyless=False)
@@ -174,6 +174,13 @@ class Client:
             awake = self.supervisor.wait(POLL_S)
             task = self.store.get(task.id)
 
+    def stream(self, id: str, after: int = 0) -> Iterator[e.Entry]:
+        """The task's events as they are recorded, until it ends or needs a person."""
+        for task in self.follow(id):
+            for entry in list(self.store.entries(task.id, after)):
+                after = entry.seq
+                yield entry
+
     def wait(self, id: str, timeout_s: float | None = None) -> Task:
         began = time.monotonic()
         for task in self.follow(id):
@@ -196,7 +203,7 @@ class Client:
     def answer(self, id: str, text: str) -> Task:
         request = self.get(id).request
         # Words such as "no" must never count as approving an action.
-        if request and not (request.choices or request.topic == "question"):
+        if request and not (request.choices or request.topic in ("question", "chat")):
             raise Problem(f"Task {id} has asked for approval, not for an answer; use `approve` or `reject`.")
         return self._answer(id, approved=True, text=text)
 

@@ -6,26 +6,30 @@ from pathlib import Path
 
 from longrein.client.client import Client
 from longrein.core.errors import Problem
-from longrein.settings import detection, keys, models, trust
+from longrein.settings import detection, keys, models, proposals, trust
 from longrein.settings.config import project_settings
 from longrein.settings.places import PROJECT_FOLDER
 from longrein.settings.roles import Roles
 
 
-def init(client: Client) -> tuple[Path, list[str]]:
-    """Adds the checks that the project's files suggest to its config, unless it has some. Returns both."""
+def init(client: Client) -> tuple[Path, list[str], proposals.Proposal]:
+    """Adds to the project's config the checks that its files suggest, and proposals as comments, unless it has them."""
     root = client.location.root
     path = root / PROJECT_FOLDER / "config.toml"
-    settings = project_settings(client.config, root)
-    existing = path.read_text("utf-8-sig") if path.exists() else ""
+    settings, proposal = project_settings(client.config, root), proposals.propose(root)
+    existing, added = path.read_text("utf-8-sig") if path.exists() else "", ""
     if re.search(r"^\s*checks\s*=", existing, re.MULTILINE):
-        return path, list(settings.checks or ())
-    found = detection.checks(root, "")
-    line = f"checks = {json.dumps(found)}" if found else '# checks = ["make test"]'
-    if line not in existing:
+        found = list(settings.checks or ())
+    else:
+        found = detection.checks(root, "")
+        line = f"checks = {json.dumps(found)}" if found else '# checks = ["make test"]'
+        added = f"# Longrein runs these on every change before it delivers it.\n{line}\n\n" * (line not in existing)
+    if not re.search(r"^[#\s]*image\s*=", existing, re.MULTILINE):
+        added += proposal.comment()
+    if added:
         path.parent.mkdir(exist_ok=True)
-        path.write_text(f"# Longrein runs these on every change before it delivers it.\n{line}\n{existing}")
-    return path, found
+        path.write_text(added + existing)
+    return path, found, proposal
 
 
 def login(client: Client, provider: str, key: str) -> str:

@@ -43,6 +43,8 @@ class Submission(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=
     remote: Text = "origin"
     # The number or the address of a GitHub issue, which becomes the goal.
     issue: Text | None = None
+    # Whether a person converses with the role before it finishes.
+    chat: bool = False
     # Passed to the role's runner.
     input: Any = None
 
@@ -123,6 +125,10 @@ def _destination(config: Config, where: Location, asked: Submission, keyless: bo
 
 
 def _with_options(role: Role, asked: Submission) -> Role:
+    if asked.chat:
+        if role.runner not in ("agent", "chat"):
+            raise Problem(f"The role {role.name} cannot chat: its runner is `{role.runner}`, not `agent`.")
+        role = msgspec.structs.replace(role, runner="chat")
     limits = msgspec.structs.replace(role.limits, usd=asked.budget or role.limits.usd)
     return msgspec.structs.replace(role, limits=limits, model=() if asked.model else role.model)
 
@@ -146,12 +152,15 @@ def _models(config: Config, asked: Submission, roles: list[Role], keyless: bool)
 def _checks(asked: Submission, role: Role, settings: Project, where: Location) -> tuple[Check, ...]:
     if asked.checks and asked.no_check:
         raise Problem("Give either --check or --no-check, not both.")
+    for command in (*asked.checks, *(() if asked.checks or asked.no_check else settings.checks or ())):
+        if command.startswith("@"):
+            extensions.check(command)
     # The project's checks are about changes. They do not keep a read-only role from studying a red test.
     if asked.checks or asked.no_check or not role.changes_files:
         return tuple(map(Check, dict.fromkeys(asked.checks)))
     if settings.checks is not None:
         top = f"cd {'../' * len(Path(where.folder).parts)} && " if where.folder else ""
-        return tuple(Check(top + command) for command in dict.fromkeys(settings.checks))
+        return tuple(Check(line if line.startswith("@") else top + line) for line in dict.fromkeys(settings.checks))
     return tuple(Check(command, named=False) for command in detection.checks(where.root, where.folder))
 
 

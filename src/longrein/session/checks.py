@@ -9,6 +9,7 @@ from longrein.core.errors import Fault
 from longrein.core.text import head_and_tail, one_line
 from longrein.environment.box import commands
 from longrein.environment.opening import OpenBox
+from longrein.session import user_check
 from longrein.session.progress import Verdicts
 from longrein.session.session import Session
 
@@ -68,7 +69,10 @@ async def _in_a_box(
     box = await OpenBox.open(session.services.places, contract, tree, checks=True, whole=whole)
     try:
         for line in lines:
-            runs.append(await box.run(commands.shell(line), contract.settings.check_timeout_s))
+            if line.startswith("@"):
+                runs.append(await user_check.run(box, contract, line))
+            else:
+                runs.append(await box.run(commands.shell(line), contract.settings.check_timeout_s))
             if report:
                 _record(session, line, report, tree, runs[-1])
     finally:

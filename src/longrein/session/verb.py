@@ -96,24 +96,27 @@ class Verb:
 def verb(effect: Effect, *, name: str | None = None, **contract: Any) -> Callable[[Run], Verb]:
     """Makes a verb of an async function. Its parameters after the `Use` are the arguments; models read its doc."""
 
-    def define(function: Run) -> Verb:
-        hints = get_type_hints(function, include_extras=True)
-        fields = [
-            (p.name, hints[p.name], msgspec.NODEFAULT if p.default is p.empty else p.default)
-            for p in list(inspect.signature(function).parameters.values())[1:]
-        ]
-        arguments = msgspec.defstruct("Arguments", fields, forbid_unknown_fields=True, kw_only=True)
-        description = " ".join((function.__doc__ or "").split())
-        schema = VerbSchema(name or function.__name__, description, json_schema(arguments))
+    def decorate(function: Run) -> Verb:
+        hints, parameters = get_type_hints(function, include_extras=True), inspect.signature(function).parameters
+        typed = [p.replace(annotation=hints[p.name]) for p in list(parameters.values())[1:]]
+        return define(name or function.__name__, function.__doc__, typed, function, effect, **contract)
 
-        def parse(given: dict[str, Any]) -> dict[str, Any]:
-            # Models often write null for an argument that they mean to leave out.
-            given = {key: value for key, value in given.items() if value is not None}
-            return msgspec.structs.asdict(convert(given, arguments, f"The arguments of {schema.name}"))
+    return decorate
 
-        return Verb(schema, parse, function, effect, **contract)
 
-    return define
+def define(
+    name: str, doc: str | None, parameters: Sequence[inspect.Parameter], run: Run, effect: Effect, **contract: Any
+) -> Verb:
+    fields = [(p.name, p.annotation, msgspec.NODEFAULT if p.default is p.empty else p.default) for p in parameters]
+    arguments = msgspec.defstruct("Arguments", fields, forbid_unknown_fields=True, kw_only=True)
+    schema = VerbSchema(name, " ".join((doc or "").split()), json_schema(arguments))
+
+    def parse(given: dict[str, Any]) -> dict[str, Any]:
+        # Models often write null for an argument that they mean to leave out.
+        given = {key: value for key, value in given.items() if value is not None}
+        return msgspec.structs.asdict(convert(given, arguments, f"The arguments of {name}"))
+
+    return Verb(schema, parse, run, effect, **contract)
 
 
 def json_schema(kind: type) -> dict[str, Any]:

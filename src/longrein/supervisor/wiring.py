@@ -8,16 +8,16 @@ from types import ModuleType
 
 from longrein import runners, verbs
 from longrein.core.config import Config
-from longrein.core.documents import nearest
-from longrein.core.errors import Problem
 from longrein.core.ports import Deliverable
 from longrein.core.role import lists
 from longrein.outbound.branch import Branch
 from longrein.outbound.remote import PullRequest, Push
 from longrein.providers.transport import Transport
+from longrein.session import user_verb
 from longrein.session.services import Runner, Services
 from longrein.session.session import Session
 from longrein.session.verb import Verb
+from longrein.settings import extensions
 from longrein.settings.places import Places
 from longrein.store import Store
 from longrein.supervisor.keychain import Keychain
@@ -50,9 +50,11 @@ def services(
 @cache
 def runner(name: str) -> Runner:
     known = [module.name for module in pkgutil.iter_modules(runners.__path__)]
-    if name not in known:
-        raise Problem(f"There is no runner `{name}`{nearest(name, known)}")
-    run: Runner = importlib.import_module(f"{runners.__name__}.{name}").run
+    run: Runner = (
+        importlib.import_module(f"{runners.__name__}.{name}").run
+        if name in known
+        else extensions.load("runner", name, known)
+    )
     return run
 
 
@@ -64,9 +66,8 @@ async def held_verbs(session: Session) -> dict[str, Verb]:
             offered |= {verb.name: verb for verb in await provide(session)}
     held: dict[str, Verb] = {}
     for entry in session.contract.role.verbs:
-        if not (found := {name: verb for name, verb in offered.items() if lists([entry], name)}):
-            raise Problem(f"The role lists `{entry}`, which is no verb{nearest(entry, offered)}")
-        held |= found
+        found = {name: verb for name, verb in offered.items() if lists([entry], name)}
+        held |= found or user_verb.installed(entry, offered)
     return held
 
 
