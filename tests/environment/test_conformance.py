@@ -211,3 +211,19 @@ def test_on_the_host_every_report_says_so_and_an_editable_install_imports_the_co
     assert (task["checks"][0]["before"], task["checks"][0]["after"]) == ("passed", "failed")
     assert "There was no box" in boxed.cli("run", "Fix add", "--dry-run").stdout
     assert boxed.cli("audit", task["id"]).returncode == 0
+
+
+@on_the_host_too
+def test_doctor_names_the_box_and_the_limits_in_force(boxed, kind):
+    (found,) = (finding for finding in boxed.json("doctor") if finding["name"] == "box")
+    assert found["ok"] and found["detail"].startswith(kind) and "8 GB of memory" in found["detail"]
+
+
+def test_init_proposes_an_image_and_a_set_up_command_once_and_switches_neither_on(scratch):
+    scratch.commit({"uv.lock": ""})
+    proposed, path = scratch.json("init")["proposed"], scratch.repo / ".longrein/config.toml"
+    written = path.read_text()
+    assert proposed["setup"] == "uv sync --frozen" and f'# image = "{proposed["image"]}"' in written
+    assert scratch.cli("run", "Fix add", "--dry-run").returncode == 0
+    scratch.cli("init")
+    assert path.read_text() == written

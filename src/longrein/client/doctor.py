@@ -7,14 +7,17 @@ import tempfile
 from collections.abc import Callable, Iterator
 from functools import partial
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from longrein.client import setup
 from longrein.client.client import Client
+from longrein.core.config import Project
+from longrein.core.contract import Contract
 from longrein.core.errors import Fault, Problem, StoreFault
 from longrein.environment.opening import OpenBox
 from longrein.settings import keys, models
 from longrein.settings.config import project_settings
+from longrein.settings.roles import DEFAULT_ROLE
 
 PROGRAMS = {"git": "git", "bash": "bash", "rg": "ripgrep"}
 
@@ -67,23 +70,29 @@ def _model(client: Client) -> str:
 
 
 def _box(client: Client) -> str:
-    async def run_in_a_box() -> str:
-        box = await OpenBox.open(client.places, contract, contract.base)
-        try:
-            if (ran := await box.run(["true"], 30)).exit_code:
-                raise Fault(f"A command fails in the box: {ran.output.decode(errors='replace')}")
-            copying = (
-                "overlays"
-                if box.kind.has_overlays()
-                else "plain copies, which is slower (overlays need bubblewrap 0.11)"
-            )
-            return f"{box.box.kind} {box.box.versions.get(box.box.kind, '')}; workspaces are {copying}"
-        finally:
-            await box.close()
-
+    """The kind of box that this project's tasks get, around an empty folder."""
+    own = project_settings(client.config, client.location.root)
+    source = client.config if setup.untrusted(client, DEFAULT_ROLE) else own
+    settings = Project(box=source.box, image=source.image, box_limits=source.box_limits)
     with tempfile.TemporaryDirectory() as folder:
         contract = Client(os.path.realpath(folder), home=client.places).preview("Try the box")
         try:
-            return asyncio.run(run_in_a_box())
+            return asyncio.run(_try_box(client, structs.replace(contract, settings=settings)))
         finally:
             shutil.rmtree(client.places.project(contract.snapshot.root))
+
+
+async def _try_box(client: Client, contract: Contract) -> str:
+    opened = await OpenBox.open(client.places, contract, contract.base)
+    try:
+        for name, package in PROGRAMS.items():
+            if (ran := await opened.run([name, "--version"], 30)).exit_code:
+                fix = f" Add {package} to the image." * contract.settings.in_a_container
+                raise Fault(f"{name} fails in the box: {ran.output.decode(errors='replace').strip()}.{fix}")
+    finally:
+        await opened.close()
+    box, copies = opened.box, "overlays" if opened.kind.has_overlays() else "plain copies"
+    if box.kind == "bubblewrap" and not opened.kind.has_overlays():
+        copies += ", which is slower (overlays need bubblewrap 0.11)"
+    name = " ".join(filter(None, (box.kind, box.versions.get(box.kind), box.versions.get("image"))))
+    return " ".join([f"{name}; workspaces are {copies}. In force: {', '.join(box.limits)}.", *contract.caveats])

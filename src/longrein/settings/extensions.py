@@ -1,5 +1,6 @@
 """Finds what installed packages add by entry points. Only a name that is not built in is worth the time to look."""
 
+import shlex
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -33,3 +34,12 @@ def load(kind: Kind, name: str, built_in: Iterable[str] = ()) -> Any:
         return point.load()
     except Exception as error:
         raise Problem(f"The {kind} `{name}` ({point.value}) cannot be loaded: {error!r}.") from error
+
+
+def check(command: str) -> tuple[str, list[str]]:
+    """The name and the arguments of a check written `@NAME ARGUMENT…`."""
+    try:
+        name, *arguments = shlex.split(command)
+    except ValueError as error:
+        raise Problem(f"The check `{command}` cannot be read: {str(error).lower()}.") from None
+    return find("check", name.removeprefix("@")).name, arguments
