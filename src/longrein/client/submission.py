@@ -19,6 +19,7 @@ from longrein.settings import detection, extensions, keys, models, trust
 from longrein.settings.config import project_settings
 from longrein.settings.places import Places
 from longrein.settings.roles import DEFAULT_ROLE, Roles
+from longrein.settings.sources import with_real_sources
 
 # About 60,000 tokens. Anything longer belongs in a file that the agent can search.
 MAX_GOAL = 250_000
@@ -35,6 +36,7 @@ class Submission(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=
     forbid: tuple[Text, ...] = ()
     protect: tuple[Glob, ...] = ()
     allow_test_changes: tuple[Glob, ...] = ()
+    sources: tuple[Text, ...] = ()
     base: str | None = None
     budget: Annotated[float, Meta(gt=0, le=1e9)] | None = None
     key: Text | None = None
@@ -64,8 +66,9 @@ def draft(places: Places, config: Config, where: Location, asked: Submission, pa
     if len(goal) > MAX_GOAL:
         raise Problem(f"The goal is longer than {MAX_GOAL:,} characters; put the material in a file and name that.")
     catalogue = Roles(places, where.root)
-    role = _with_options(catalogue.get(asked.role), asked)
+    role = with_real_sources(_with_options(catalogue.get(asked.role), asked), where.root, where.folder, asked.sources)
     roles = catalogue.closure(role.delegates)
+    roles = {name: with_real_sources(other, where.root, where.folder) for name, other in roles.items()}
     trust.require(places, where.root, trust.requests(config, where.root, catalogue, {role.name, *roles}))
     settings = project_settings(config, where.root)
     if settings.box_kind not in extensions.BOXES:

@@ -110,6 +110,8 @@ def _describe(event: e.Event) -> Line:
             return Line("longrein", f"compacted about {event.tokens:,} tokens: {event.reason}{lacks}", bool(lacks))
         case e.Withheld():
             return Line("longrein", f"withheld {some(event.calls)} from the prompt: {event.why}", True)
+        case e.Consulted():
+            return Line("executed", f"read from {some(event.documents) or 'no document'}")
         case e.Noted():
             return Line("proposed", f"{event.type}: {event.text}")
         case e.Kept():

@@ -119,6 +119,10 @@ class Contract(Struct, frozen=True, omit_defaults=True):
         return [*self.models.values(), *([forge] if forge else [])]
 
     @property
+    def sources(self) -> tuple[str, ...]:
+        return self.role.sources
+
+    @property
     def fallbacks(self) -> list[Model]:
         """The models for this task, in the order to try them."""
         names = self.role.models or ((self.default_model,) if self.default_model else ())

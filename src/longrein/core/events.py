@@ -345,6 +345,13 @@ class Screenshot(Event, frozen=True):
     image: Blob
 
 
+class Consulted(Event, frozen=True):
+    """The result of this call shows text of these documents, read under a lease."""
+
+    call: str
+    documents: tuple[str, ...]
+
+
 class Refused(Event, frozen=True):
     what: str
     why: str

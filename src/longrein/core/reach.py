@@ -23,7 +23,7 @@ def of_role(role: Role, protect: Iterable[str] = ()) -> Reach:
         "limits": _limits(role.limits),
     }
     optional = {"but can see": role.reveal, "asks first": role.ask_first, "unattended": role.unattended}
-    return _rows(always, optional)
+    return _rows(always, {"documents in": role.sources, **optional})
 
 
 def of_contract(contract: Contract) -> Reach:

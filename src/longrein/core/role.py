@@ -14,7 +14,7 @@ from longrein.core.scope import Glob, covers
 # These only ever narrow, so a role adds to what it inherits and cannot drop any of it.
 ADDITIVE = ("rules", "hide", "ask_first")
 # Each entry of these lists is one more thing that the role may do.
-GRANTS = ("hosts", "secrets", "unattended", "delegates", "reveal")
+GRANTS = ("hosts", "secrets", "unattended", "delegates", "reveal", "sources")
 MODEL_RUNNERS = ("agent", "acp", "browser", "chat")
 
 
@@ -43,6 +43,8 @@ class Role(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
     hide: tuple[Glob, ...] = ()
     reveal: tuple[Glob, ...] = ()
     write: tuple[Glob, ...] = ()
+    # Folders of documents to search, read and cite. A contract holds their real paths.
+    sources: tuple[str, ...] = ()
     hosts: tuple[str, ...] = ()
     secrets: tuple[str, ...] = ()
     ask_first: tuple[str, ...] = ()

@@ -8,9 +8,10 @@ import asyncio
 from collections.abc import Awaitable
 
 from longrein.core import events as e
+from longrein.core.errors import Problem
 from longrein.core.lifecycle import Cause
 from longrein.core.text import some
-from longrein.session import checks, delivery, publishing, reproduction, test_edits
+from longrein.session import checks, citations, delivery, publishing, reproduction, test_edits
 from longrein.session.progress import Verdicts
 from longrein.session.results import misfit
 from longrein.session.session import Session
@@ -31,7 +32,12 @@ async def verify(session: Session, proposal: e.Proposed, baseline: Awaitable[obj
         return e.Ended("error", f"`{proposal.outcome}` is not among this role's outcomes.", "no_outcome")
     if proposal.outcome in ("gave_up", "denied"):
         return e.Ended(proposal.outcome, proposal.summary, result=proposal.result)
-    caveats = [*contract.caveats] if contract.checks or verdicts.read_back else [*contract.caveats, NO_CHECK]
+    try:
+        result, cited = await citations.of_result(session, proposal.result)
+    except Problem as problem:
+        return _send_back(session, "check_failed", str(problem))
+    evidence = bool(contract.checks or verdicts.read_back or cited)
+    caveats = [*contract.caveats, *cited] if evidence else [*contract.caveats, NO_CHECK]
     if not verdicts.delivering:
         objection = (
             _untrue(session, proposal)
@@ -61,8 +67,7 @@ async def verify(session: Session, proposal: e.Proposed, baseline: Awaitable[obj
         session.record(delivered)
         caveats = list(intent.caveats)
     passed = all(check.after == "passed" for check in session.task.checks)
-    verified = bool(contract.checks or verdicts.read_back) and passed
-    return e.Ended(proposal.outcome, proposal.summary, None, proposal.result, verified, tuple(caveats))
+    return e.Ended(proposal.outcome, proposal.summary, None, result, evidence and passed, tuple(caveats))
 
 
 def _untrue(session: Session, proposal: e.Proposed) -> Verdict:

@@ -22,6 +22,7 @@ from longrein.core import reach
 @click.option("--forbid", metavar="TEXT", multiple=True, help="A prohibition: always in the prompt, but not enforced.")
 @click.option("--protect", metavar="GLOB", multiple=True, help="Paths that the task cannot change.")
 @click.option("--allow-test-changes", metavar="GLOB", multiple=True, help="Tests that the task is meant to change.")
+@click.option("--source", "sources", metavar="FOLDER", multiple=True, help="Documents to answer from. Repeatable.")
 @click.option("--base", metavar="REF", help="Start from this commit, not from the folder as it is.")
 @click.option("--deliver", type=click.Choice(["branch", "push", "pull_request"]), help="The default is branch.")
 @click.option("--remote", metavar="NAME", help="The git remote for --deliver and --issue. The default is origin.")
