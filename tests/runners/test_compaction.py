@@ -171,3 +171,19 @@ def test_notes_outlast_compaction_and_show_prints_what_the_model_sees(small, mod
     assert opening in small.cli("show", task["id"], "--prompt").stdout
     sent, shown = model.requests[-1].body, small.json("show", task["id"], "--prompt")["request"]
     assert shown["messages"][: len(sent["messages"])] == sent["messages"] and shown["system"] == sent["system"]
+
+
+def test_external_calls_wait_for_a_person_while_the_prompt_lacks_an_invariant(small, model, tmp_path):
+    small.write({"kb/rule.md": "Refunds take thirty days."}, tmp_path)
+    text = "extends: builder\nverbs: [read, shell, read_source, save_report, finish]\nunattended: [save_report]"
+    report = {
+        "answer": "30",
+        "claims": [{"claim": "30", "citations": [{"source": "rule.md", "passage": "thirty days"}]}],
+    }
+    first, second = (call("save_report", path=name, report=report) for name in ("first.md", "second.md"))
+    many = shell("mkdir made; for n in $(seq 900); do echo > made/a-file-with-quite-a-long-name-$n; done")
+    script = agent([call("read_source", path="rule.md"), first, many, *[READ_BULK] * 4, second])
+    task = run(small, script, *role(small, text), "--source", str(tmp_path / "kb"), exit=4)
+    assert "the prompt lacks its changed files" in task["waiting_on"]
+    assert sorted(path.name for path in (tmp_path / "kb").iterdir()) == ["first.md", "rule.md"]
+    assert "more (`recall` of `files`)" in openings(model)[0].opening

@@ -2,7 +2,8 @@
 
 import asyncio
 import urllib.request
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager
 from functools import cache
 from typing import Any
 from urllib.parse import urlsplit
@@ -53,6 +54,12 @@ class Transport:
             )
         return msgspec.structs.replace(reply, usage=msgspec.structs.replace(usage, usd=prices.cost(model, usage)))
 
+    def post(
+        self, url: str, body: bytes, headers: Mapping[str, str]
+    ) -> AbstractAsyncContextManager[aiohttp.ClientResponse]:
+        # A redirect would carry the key to another address.
+        return self._http.post(url, data=body, headers=headers, allow_redirects=False, proxy=_proxy(url))
+
     async def close(self) -> None:
         await self._http.close()
 
@@ -61,8 +68,7 @@ class Transport:
         chunks: list[dict[str, Any]] = []
         async with (
             asyncio.timeout(idle_s) as idle,
-            # A redirect would carry the key to another address.
-            self._http.post(url, data=body, headers=headers, allow_redirects=False, proxy=_proxy(url)) as response,
+            self.post(url, body, headers) as response,
         ):
             if response.status != 200 or response.content_type in ("application/json", "text/html"):
                 status = 400 if response.status == 200 else response.status

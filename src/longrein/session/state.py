@@ -6,10 +6,11 @@ from longrein.core import events as e
 from longrein.core.branches import branch_name
 from longrein.core.contract import Contract
 from longrein.core.task import Task
-from longrein.core.text import head_and_tail, one_line, plain
+from longrein.core.text import head_and_tail, one_line, plain, some
 from longrein.session.journal import Journal
 from longrein.session.material import Material
 from longrein.session.progress import Answers
+from longrein.session.sources import Readings
 from longrein.store import Store
 from longrein.trees.objects import Objects
 
@@ -77,6 +78,7 @@ def state(journal: Journal, contract: Contract, objects: Objects, room: int, *mo
         section("Requests to people, latest first", fitting(_requests(journal), share // 2)),
         section("Refused", fitting([one_line(f"{r.what}: {r.why}", MAX_LINE) for r in task.refusals], MIN_LIST // 2)),
         section("Tasks that you started", fitting([*reversed(standing.children.values())], share // 2)),
+        section("Documents that you have read, and the calls that show them", fitting(_read(journal), share)),
         section("Your notes, latest first", fitting([*map(material.note, notes)], share, "notes")),
     )
     return "\n\n".join(filter(None, sections))
@@ -132,6 +134,11 @@ def _check(command: str, checked: e.Checked | None, task: Task) -> str:
         return f"Check `{command}`: not run yet"
     files = "the files as they are now" if checked.tree == task.tree else "earlier files, and has not been run since"
     return f"Check `{command}`: {checked.status} when Longrein last ran it, on {files}; output at {checked.output}"
+
+
+def _read(journal: Journal) -> list[str]:
+    latest_first = sorted(journal.view(Readings).of.items(), key=lambda read: -read[1][-1].at)
+    return [f"{path}: {some([reading.call for reading in reversed(read)])}" for path, read in latest_first]
 
 
 def _requests(journal: Journal) -> list[str]:

@@ -51,6 +51,8 @@ def forget(store: Store, notes: list[Remembered]) -> None:
 
 def _audience(contract: Contract) -> dict[str, str]:
     role, settings = contract.role, contract.settings
-    readable = (role.read, role.hide, role.reveal, role.hosts, role.secrets, settings.include, settings.mounts)
-    scope = ledger.digest(msgspec.json.encode([sorted(set(entries)) for entries in readable]))
+    readable = (role.read, role.hide, role.reveal, role.sources, role.hosts, role.secrets)
+    scope = ledger.digest(
+        msgspec.json.encode([sorted(set(entries)) for entries in (*readable, settings.include, settings.mounts)])
+    )
     return {"project": contract.snapshot.root, "role": role.name, "scope": scope}

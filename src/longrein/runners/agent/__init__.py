@@ -43,7 +43,7 @@ async def converse(session: Session, manner: Manner) -> e.Step:
         if conversation.awaits_word and (step := await manner.on_prose(session, conversation)):
             return step
         if conversation.idle_replies >= MAX_IDLE_REPLIES:
-            return _no_outcome(session)
+            return no_outcome(session)
         if step := repeats.judge(session):
             return step
         await session.box()  # Before any request: no money is spent on a task that cannot work.
@@ -123,7 +123,7 @@ async def _cure(session: Session, conversation: Conversation, manner: Manner, fa
     return None
 
 
-def _no_outcome(session: Session) -> e.Ended:
+def no_outcome(session: Session) -> e.Ended:
     """A model that falls silent after a failed verification has failed for that reason."""
     if returned := session.view(Verdicts).returned:
         return e.Ended("error", returned[-1].reason, returned[-1].cause)

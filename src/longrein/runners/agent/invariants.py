@@ -10,6 +10,7 @@ INVARIANTS: dict[str, Callable[[Session], Iterable[str]]] = {
     "prohibitions": lambda session: session.contract.forbid,
     "steers": lambda session: session.view(state.Standing).steers,
     "scope": lambda session: (*session.contract.role.write, *session.contract.role.hide, *session.contract.protect),
+    "sources": lambda session: session.contract.sources,
     "branch": lambda session: filter(None, [state.branch(session.contract, session.task)]),
     "changed files": lambda session: filter(
         str.isprintable, session.objects.paths(session.task.base, session.task.tree)

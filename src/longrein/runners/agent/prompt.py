@@ -56,6 +56,7 @@ def contract_text(session: Session) -> str:
     role = contract.role
     reach = {
         "Read": ", ".join(role.read) or "nothing",
+        "Sources": ", ".join(contract.sources),
         "Hidden": ", ".join((*role.hide, "secrets such as .env and key files")),
         "Write": ", ".join(role.write) or "nothing",
         "Protected": ", ".join((*contract.scope.protect, *ALWAYS_PROTECTED)) if role.write else "",

@@ -1,0 +1,1 @@
+"""Folders of documents: their text, and a ranked search of it."""
