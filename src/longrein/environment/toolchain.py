@@ -56,14 +56,16 @@ def visible(path: str, root: Path, private: Iterable[Path]) -> list[Path]:
     found = {*_system(), *(Path.home() / name for name in IN_HOME), *_installation(Path(sys.base_prefix, "bin"))}
     for entry in filter(_searchable, path.split(os.pathsep)):
         found |= _for_entry(Path(entry), os.stat(entry).st_mtime_ns, root)
-    closed = (Path.home(), *private)
+    closed = [f"{folder}/" for folder in (Path.home(), *private)]
+    covered: tuple[str, ...] = (f"{root}/",)
     chosen: list[Path] = []
     for place in sorted(found, key=lambda place: place.parts):
-        covered = chosen and place.is_relative_to(chosen[-1])
-        if covered or place.is_relative_to(root) or not _searchable(place):
+        if f"{place}/".startswith(covered) or not _searchable(place):
             continue
-        if str(place) in SYSTEM or not any(folder.is_relative_to(place.resolve()) for folder in closed):
+        real = os.path.realpath(place).rstrip("/")
+        if str(place) in SYSTEM or not any(folder.startswith(f"{real}/") for folder in closed):
             chosen.append(place)
+            covered += (f"{place}/",)
     return chosen
 
 
