@@ -6,12 +6,13 @@ from typing import NoReturn
 
 import click
 
-from longrein.cli.output import duration, say, width
+from longrein.cli.output import Styled, duration, field, say, say_json, width
 from longrein.cli.screens import show_line, show_task, spent
 from longrein.client import Client
 from longrein.client.report import exit_code
 from longrein.client.timeline import describe
 from longrein.core import events as e
+from longrein.core import reach
 from longrein.core.task import Task
 from longrein.core.text import one_line
 
@@ -30,6 +31,8 @@ SHOWN = (
     e.NodeEnded,
     e.Decided,
 )
+
+detach_option = click.option("-d", "--detach", is_flag=True, help="Return at once.")
 
 
 class LiveView:
@@ -75,3 +78,18 @@ def follow(client: Client, task: Task, as_json: bool, after: int = 0) -> NoRetur
         say()
     show_task(client, task, as_json)
     sys.exit(exit_code(task))
+
+
+def hand_over(client: Client, task: Task, detach: bool, as_json: bool) -> None:
+    """Says what was just queued, and follows it unless told to `detach`."""
+    if not as_json:
+        listed = reach.of_contract(client.store.contract(task))
+        say(Styled(task.id, bold=True), f"  {task.role}  ", "".join(listed.get("model", [])[:1]))
+        field("limits", ", ".join(listed["limits"]))
+        field("checks", "; ".join(listed["checks"]) or "none, so the result will not be verified")
+    if not detach:
+        follow(client, task, as_json)
+    if as_json:
+        say_json(client.report(task))
+    else:
+        field("next", Styled(f"longrein wait {task.id}", bold=True))

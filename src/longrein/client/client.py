@@ -21,6 +21,7 @@ from longrein.settings import keys
 from longrein.settings.config import user_config
 from longrein.settings.places import Places
 from longrein.store import Store
+from longrein.store.ledger import blobs_of
 from longrein.store.store import new_id
 from longrein.supervisor.connection import Connection, Key, Knock
 
@@ -100,6 +101,8 @@ class Client:
         with store.db.transaction():
             task = store.create(id, contract, key=key, priority=priority)
             if events and task.id == id:
+                for blob in blobs_of(events):
+                    store.put(id, store.blob(blob.sha256))
                 task = store.append(id, *events)
         self.supervisor.knock(Knock() if task.id == id else Knock(self._keys(task.id, contract)))
         return task

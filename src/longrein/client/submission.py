@@ -58,13 +58,18 @@ class Submission(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=
             raise Problem("The goal and the options must be UTF-8 text.") from None
 
 
-def draft(places: Places, config: Config, where: Location, asked: Submission, path: str, *, keyless: bool) -> Contract:
-    """The contract, still without its snapshot. A `keyless` one is only for looking at."""
-    goal = asked.goal.removeprefix("\ufeff").replace("\r\n", "\n").strip()
+def checked_goal(text: str) -> str:
+    goal = text.removeprefix("\ufeff").replace("\r\n", "\n").strip()
     if not goal:
         raise Problem("The goal is empty; say what the task should achieve.")
     if len(goal) > MAX_GOAL:
         raise Problem(f"The goal is longer than {MAX_GOAL:,} characters; put the material in a file and name that.")
+    return goal
+
+
+def draft(places: Places, config: Config, where: Location, asked: Submission, path: str, *, keyless: bool) -> Contract:
+    """The contract, still without its snapshot. A `keyless` one is only for looking at."""
+    goal = checked_goal(asked.goal)
     catalogue = Roles(places, where.root)
     role = with_real_sources(_with_options(catalogue.get(asked.role), asked), where.root, where.folder, asked.sources)
     roles = catalogue.closure(role.delegates)

@@ -5,8 +5,8 @@ from typing import Any
 
 import click
 
-from longrein.cli.following import follow
-from longrein.cli.output import Styled, field, json_option, say, say_json
+from longrein.cli.following import detach_option, hand_over
+from longrein.cli.output import json_option, say_json
 from longrein.cli.screens import show_reach
 from longrein.client import Client
 from longrein.client.submission import MAX_GOAL
@@ -30,7 +30,7 @@ from longrein.core import reach
 @click.option("--budget", metavar="USD", type=float, help="For the task and all that it starts.")
 @click.option("--key", help="Return the unfinished task with this key, if there is one.")
 @click.option("--priority", type=int, help="Higher goes first. The default is 0.")
-@click.option("-d", "--detach", is_flag=True, help="Return at once.")
+@detach_option
 @click.option("--dry-run", is_flag=True, help="Print what the task could touch, and queue nothing.")
 @json_option
 def command(goal: str, detach: bool, dry_run: bool, as_json: bool, **given: Any) -> None:
@@ -44,15 +44,4 @@ def command(goal: str, detach: bool, dry_run: bool, as_json: bool, **given: Any)
     if dry_run:
         (say_json if as_json else show_reach)(reach.of_contract(client.preview(goal, **options)))
         return
-    task = client.submit(goal, **options)
-    if not as_json:
-        listed = reach.of_contract(client.store.contract(task))
-        say(Styled(task.id, bold=True), f"  {task.role}  ", "".join(listed.get("model", [])[:1]))
-        field("limits", ", ".join(listed["limits"]))
-        field("checks", "; ".join(listed["checks"]) or "none, so the result will not be verified")
-    if not detach:
-        follow(client, task, as_json)
-    if as_json:
-        say_json(client.report(task))
-    else:
-        field("next", Styled(f"longrein wait {task.id}", bold=True))
+    hand_over(client, client.submit(goal, **options), detach, as_json)
