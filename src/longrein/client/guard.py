@@ -7,7 +7,7 @@ from longrein.supervisor.admission import readable_config
 from longrein.supervisor.connection import is_up
 from longrein.supervisor.guard import Alarm
 
-__all__ = ["Alarm", "alarms"]
+__all__ = ["Alarm", "alarms", "send"]
 
 
 def alarms(client: Client) -> list[Alarm]:
@@ -17,3 +17,25 @@ def alarms(client: Client) -> list[Alarm]:
         return found + guard.of_store(places, client.store, config, supervised=is_up(places))
     except StoreFault as fault:
         return [*found, Alarm("store", str(fault))]
+
+
+def send(client: Client, found: list[Alarm]) -> None:
+    """Notifies people, as the supervisor would if it were alive. Each alarm goes out once a day at most."""
+    import asyncio
+
+    from longrein.outbound import notices
+    from longrein.supervisor.outbox import Outbox
+
+    async def through_the_outbox() -> None:
+        outbox = Outbox(client.store)
+        outbox.tick(client.config)
+        for alarm in found:
+            outbox.alarm(alarm.id(client.store.db.now()), alarm.message)
+        await outbox.close()
+
+    try:
+        asyncio.run(through_the_outbox())
+    except StoreFault as fault:
+        # Nothing can remember that this was sent, and it is too grave to keep quiet about.
+        for url in client.config.notify.urls if "alarm" in client.config.notify.on else ():
+            notices.send(url, notices.of_alarm(str(fault)))

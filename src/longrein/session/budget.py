@@ -102,7 +102,7 @@ async def reserved(session: Session, at_most: Callable[[], e.Usage]) -> AsyncIte
         yield exhausted(session)
         return
     most = at_most()
-    while (answer := _reserve(session, id, most.usd or 0, most.input_tokens + most.output_tokens)) is False:
+    while (answer := reserve(session, id, most.usd or 0, most.input_tokens + most.output_tokens)) is False:
         await asyncio.sleep(RESERVED_POLL_S)
     try:
         yield None if answer is True else answer
@@ -138,8 +138,8 @@ async def in_time(session: Session, runner: Runner) -> e.Step:
         timer.cancel()
 
 
-def _reserve(session: Session, id: str, usd: float, tokens: int) -> e.Step | bool:
-    """False while only the reservations of others are in the way."""
+def reserve(session: Session, id: str, usd: float, tokens: int) -> e.Step | bool:
+    """True once it is reserved, and False while only the reservations of others are in the way."""
     db, task, cap = session.store.db, session.task, session.services.config.daily_usd
     with db.transaction():
         all = budgets(session)

@@ -1,6 +1,7 @@
 """Asks a model on a session's behalf: within the budget, with its key, and parking when the provider cannot answer."""
 
 import random
+from collections.abc import Awaitable, Callable
 from typing import Any, NamedTuple
 
 import msgspec
@@ -9,6 +10,7 @@ from longrein.core import events as e
 from longrein.core.config import ProviderConfig
 from longrein.core.contract import Model
 from longrein.core.ports import VerbSchema
+from longrein.environment import machine
 from longrein.providers import prices
 from longrein.providers.failures import Failure
 from longrein.session import budget
@@ -27,6 +29,8 @@ LONGEST_HOLD_S = 30
 TRIES_FOR_A_MODEL, WORTH_A_FALLBACK_S = 3, 60
 # For reserving: few tokens are shorter than this, and few replies longer.
 BYTES_PER_TOKEN, OUTPUT_TOKENS = 3, 32_000
+# With this little of the disk's reserve left, calls would fail, and a model be paid to wonder why.
+FULL_DISK_MARGIN = 0.1
 
 
 class Request(NamedTuple):
@@ -36,6 +40,8 @@ class Request(NamedTuple):
     items: list[Any]
     # Its reply is paid for but joins no conversation, and any Failure goes back to the caller.
     aside: bool = False
+    # Given the key, sends a request that another agent wrote, in place of the one above.
+    send: Callable[[str], Awaitable[e.Replied | Failure]] | None = None
 
 
 class Attempts:
@@ -68,6 +74,8 @@ def current(session: Session) -> Model:
 async def ask(session: Session, request: Request) -> e.Replied | Failure | e.Step:
     """A reply is recorded before it is returned. A Failure is one that only a different request can cure."""
     model, db = request.model, session.store.db
+    if trouble := machine.short_of_disk(session.services.places, session.services.config, FULL_DISK_MARGIN):
+        return e.Waiting(trouble, db.now())  # Back to the queue, where admission holds it until there is room.
     key = await session.services.key(session.task, model)
     if model.needs_key and not key:
         return _lasting(session, model, keys.missing(session.services.config, model))
@@ -87,7 +95,10 @@ async def ask(session: Session, request: Request) -> e.Replied | Failure | e.Ste
 async def _send(session: Session, request: Request, key: str) -> e.Replied | Failure:
     model, services = request.model, session.services
     idle_s = services.config.providers.get(model.provider, ProviderConfig()).idle_timeout_s
-    reply = await services.transport.complete(model, key, request.system, request.verbs, request.items, idle_s)
+    if request.send:
+        reply = await request.send(key)
+    else:
+        reply = await services.transport.complete(model, key, request.system, request.verbs, request.items, idle_s)
     if isinstance(reply, e.Replied):
         numbered = enumerate(() if request.aside else reply.calls, session.view(Attempts).calls + 1)
         calls = tuple(msgspec.structs.replace(call, id=f"c{n}") for n, call in numbered)

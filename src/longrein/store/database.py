@@ -85,6 +85,12 @@ class Database:
     def commit(self) -> None:
         self.execute("COMMIT")
 
+    def compact(self) -> None:
+        """Rewrites the file and empties its log, so that nothing which was deleted can be read from either."""
+        self.execute("VACUUM")
+        if self.execute("PRAGMA wal_checkpoint(TRUNCATE)")[0][0]:
+            raise StoreFault(f"Another program is reading {self.path}, so its log still has old content. Try again.")
+
     def close(self) -> None:
         self._connection.close()
 

@@ -70,9 +70,10 @@ class Store:
                 updated=now,
                 base=contract.base,
                 tree=contract.base,
+                caveats=contract.caveats,
                 checks=[CheckResult(check.command) for check in contract.checks],
             )
-            self._link(task, e.Submitted(task.contract), now)
+            self._link(task, e.Submitted(task.contract, task.caveats), now)
             lane, record = queue.Lane.of(contract).text, ledger.encode(task).decode()
             words = f"{id} {task.title} {task.role} {os.path.basename(project)}".casefold()
             self.db.run("create_task", **msgspec.structs.asdict(task), lane=lane, words=words, record=record)
@@ -128,11 +129,10 @@ class Store:
         answer = next((event for event in events if isinstance(event, e.Answered)), None)
         if not (answer or task.cause == "budget"):
             return
-        terms = request.details
-        usd = answer.budget_usd or terms["more_usd"] if answer and answer.approved else 0
-        self.db.run(
-            "extend_budget", task=terms["budget_of"], usd=usd, tasks=terms.get("more_tasks", 0), refused=int(not usd)
-        )
+        terms, more = request.details, {"usd": 0.0, "tasks": 0, "refused": 1}
+        if answer and answer.approved:
+            more = {"usd": answer.budget_usd or terms["more_usd"], "tasks": terms.get("more_tasks", 0), "refused": 0}
+        self.db.run("extend_budget", task=terms["budget_of"], **more)
         for other in self.select("needing_a_person_in_tree", root=task.root):
             if other.request and other.request.id == request.id:
                 self.append(other.id, e.Moved("queued"))

@@ -45,7 +45,7 @@ def of_store(places: Places, store: Store, config: Config, *, supervised: bool) 
 
 def _idle(places: Places, store: Store, config: Config, supervised: bool) -> Iterator[Alarm]:
     if not supervised:
-        if store.db.run("any_work"):
+        if store.db.run("any_work") or store.db.run("next_schedule")[0][0]:
             yield Alarm("idle", "Work is waiting, and no supervisor is running; `longrein up` starts one.")
         return
     if store.db.run("busy_lanes"):

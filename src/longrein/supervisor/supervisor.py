@@ -24,6 +24,7 @@ from longrein.supervisor.keeper import Keeper
 from longrein.supervisor.keychain import Keychain
 from longrein.supervisor.outbox import Outbox
 from longrein.supervisor.probation import Probation
+from longrein.supervisor.schedules import Schedules
 
 log = logging.getLogger(__name__)
 
@@ -45,13 +46,14 @@ class Supervisor:
         self.running: dict[str, Holding] = {}
         commits = GroupCommit(self.store.db, self._committed, self._fail)
         self.services = wiring.services(places, user_config(places), self.store, commits.durable, self.keychain)
-        self.outbox = Outbox(self.store)
+        self.outbox, self.schedules = Outbox(self.store), Schedules(places, self.store)
         self._keeper, self._awake, self._probation = Keeper(places, wanted=not stay), Awake(), Probation(())
         self._holder = f"{socket.gethostname()}:{os.getpid()}"
         # The ledgers of parents that are waiting for their children.
         self._journals: dict[str, Journal] = {}
         self._alarms: dict[tuple[str, str | None], guard.Alarm] = {}
         self._wake = asyncio.Event()
+        self.services.wake = self._wake.set
         self.store.on_stop_asked = lambda: asyncio.get_running_loop().call_soon(self._knocked, Knock())
         self._stay, self._stopping, self._has_news = stay, False, False
         self._failure: BaseException | None = None
@@ -98,6 +100,8 @@ class Supervisor:
                 holding.interrupt()
         self.outbox.tick(self.services.config)
         self._admit()
+        if self._may_start:
+            self.schedules.start_due()
         self._keeper.ensure()
         self._awake.tick(self.services.config, busy=bool(self.running))
         if time.monotonic() >= self._guard_at:
@@ -113,22 +117,27 @@ class Supervisor:
         return time.monotonic() - self._busy_at >= LINGER_S
 
     def _needed(self) -> bool:
-        return bool(self._stay or self.door.visitors or self.outbox.pending or self.store.db.run("any_open"))
+        in_the_store = self.store.db.run("any_open") or self.outbox.pending or self.schedules.next_due()
+        return bool(self._stay or self.door.visitors or in_the_store)
 
     def _sleep_s(self) -> float:
-        stopping = self._stopping or any(holding.must_stop for holding in self.running.values())
-        if stopping or self._probation.watching(self.running):
+        stopping = any(holding.must_stop for holding in self.running.values())
+        if stopping or not self._may_start or self._probation.watching(self.running):
             return SHORT_POLL_S
         if any(queue.heads(self.store.db)) or self.outbox.pending:
             longest: float = QUEUE_POLL_S
         else:
             longest = LONGEST_SLEEP_S if self._needed() else LINGER_S
-        ((due,),) = self.store.db.run("next_wake")
-        return min(longest, max(0, due - self.store.db.now())) if due else longest
+        times = filter(None, (self.store.db.run("next_wake")[0][0], self.schedules.next_due()))
+        return min([longest, *(max(0, due - self.store.db.now()) for due in times)])
+
+    @property
+    def _may_start(self) -> bool:
+        return not self._stopping and time.monotonic() >= self._admit_at
 
     def _admit(self) -> None:
         config = self.services.config
-        if self._stopping or len(self.running) >= config.slots or time.monotonic() < self._admit_at:
+        if not self._may_start or len(self.running) >= config.slots:
             return
         if self._probation.watching(self.running) or not any(queue.heads(self.store.db)):
             return
@@ -186,6 +195,7 @@ class Supervisor:
         for key in knock.keys:
             self.keychain.add(key)
         self._keeper.remember(knock)
+        self.schedules.remember(knock.keys)
         self._stay |= knock.stay
         self._stopping |= knock.stop
         if knock.handover:

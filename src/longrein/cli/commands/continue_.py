@@ -1,0 +1,20 @@
+"""`longrein continue`."""
+
+import click
+
+from longrein.cli.following import detach_option, hand_over
+from longrein.cli.output import json_option, task_argument
+from longrein.client import Client
+
+
+@click.command("continue")
+@task_argument
+@click.argument("text")
+@detach_option
+@json_option
+def command(id: str, text: str, detach: bool, as_json: bool) -> None:
+    """Ask for more: a new task on an ended one's work and memory, delivered to the same branch."""
+    from longrein.client.again import continue_
+
+    client = Client()
+    hand_over(client, continue_(client, id, text), detach, as_json)

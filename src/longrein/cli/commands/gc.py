@@ -1,0 +1,19 @@
+"""`longrein gc`."""
+
+import click
+
+from longrein.cli.output import json_option, say, say_json
+from longrein.client import Client
+
+
+@click.command()
+@json_option
+def command(as_json: bool) -> None:
+    """Remove the caches that nothing is using. Work and evidence always stay."""
+    from longrein.client.cleaning import gc
+
+    freed = gc(Client())
+    if as_json:
+        say_json({"freed_bytes": freed})
+    else:
+        say(f"Freed {freed / 2**20:,.1f} MB.")

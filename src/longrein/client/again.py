@@ -1,0 +1,85 @@
+"""New tasks that start from ended ones: `continue` builds on the work, and `retry` goes back."""
+
+from itertools import takewhile
+
+import msgspec
+
+from longrein.client.client import Client
+from longrein.client.submission import Submission, checked_goal
+from longrein.core import events as e
+from longrein.core.contract import Onto
+from longrein.core.errors import Problem
+from longrein.core.role import MODEL_RUNNERS
+from longrein.core.task import Task
+from longrein.core.text import some
+from longrein.session.session import MAX_DIFF_BYTES
+from longrein.session.state import of_ended
+from longrein.trees.git import Git
+
+
+def continue_(client: Client, id: str, text: str) -> Task:
+    """A new task for `text` on an ended one's work and memory, which delivers to the same branch."""
+    task, events = _ended(client, id)
+    contract = msgspec.structs.replace(client.store.contract(task), goal=checked_goal(Submission.of(text).goal))
+    if contract.role.runner not in MODEL_RUNNERS:
+        raise Problem(f"No agent ran task {task.id}, so nobody would read that; `longrein retry` runs it again.")
+    intents = [event for event in events if isinstance(event, e.Delivering)]
+    if task.branch and task.commit and intents:
+        onto = Onto(task.commit, intents[-1].commits[-1].tree)
+        contract = msgspec.structs.replace(contract, base=task.tree, branch=task.branch, onto=onto)
+    if contract.branch and contract.onto:
+        snapshot = contract.snapshot
+        git = Git(snapshot.root) if snapshot.is_repository else Git.own(client.places.project(snapshot.root))
+        if git.commit_id(f"refs/heads/{contract.branch}") not in (None, contract.onto.commit):
+            raise Problem(
+                f"The branch {contract.branch} has moved since task {task.id}. Continue the task that moved it, "
+                f"or start from it with `longrein run --base {contract.branch}`."
+            )
+    memory = e.Told("earlier_task", of_ended(client.store, client.objects(task), task))
+    steers = [event for event in events if isinstance(event, e.Steered)]
+    work = _work(client, task, contract.base, task.tree)
+    return client.queue(contract, memory, *steers, *work, key=task.key, priority=task.priority)
+
+
+def retry(client: Client, id: str, from_call: str | None = None) -> Task:
+    """A new task with an ended one's contract: from where that one began, or from the files as a call left them."""
+    task, events = _ended(client, id)
+    contract = client.store.contract(task)
+    if task.branch:
+        contract = msgspec.structs.replace(contract, branch=None)
+    before = list(takewhile(lambda event: not isinstance(event, e.Claimed), events))
+    trees = [
+        event.tree
+        for event in (_through(task, events, from_call) if from_call else before)
+        if isinstance(event, e.Checkpoint)
+    ]
+    memory = [event for event in before if isinstance(event, e.Told)]
+    steers = [event for event in events if isinstance(event, e.Steered)]
+    work = _work(client, task, contract.base, trees[-1] if trees else contract.base)
+    return client.queue(contract, *memory, *steers, *work, key=task.key, priority=task.priority)
+
+
+def _ended(client: Client, id: str) -> tuple[Task, list[e.Event]]:
+    task = client.get(id)
+    if task.parent:
+        raise Problem(f"Task {task.id} is only a part of task {task.root}; name that one.")
+    if not task.ended:
+        raise Problem(f"Task {task.id} is {task.state}. Use `longrein steer`, or wait for it to end.")
+    return task, [entry.event for entry in client.events(task.id)]
+
+
+def _through(task: Task, events: list[e.Event], call: str) -> list[e.Event]:
+    """The ledger up to the end of a call, with the checkpoint that it left."""
+    ends = {event.call: at for at, event in enumerate(events) if isinstance(event, e.CallEnded)}
+    if call not in ends:
+        raise Problem(f"Task {task.id} has no call `{call}`; it has {some(list(ends), 8) or 'none'}.")
+    return events[: ends[call]] + [event for event in events if isinstance(event, e.Checkpoint) and event.call == call]
+
+
+def _work(client: Client, task: Task, base: str, tree: str) -> list[e.Event]:
+    """The events that put `tree` in the new task's workspace."""
+    if tree == base:
+        return []
+    objects = client.objects(task)
+    files, diff = objects.paths(base, tree), client.store.put(task.id, objects.diff(base, tree)[:MAX_DIFF_BYTES])
+    return [e.Checkpoint(tree, files, diff, by=f"task {task.id}"), e.Kept(files)]

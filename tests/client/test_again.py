@@ -1,0 +1,60 @@
+import pytest
+
+from longrein.testing import call
+from tests.calc import CALC, DONE, FIX, GIVE_UP, WRONG_FIX, run
+
+MORE = call("write", path="NOTES.md", content="Notes.\n")
+
+
+def test_continue_adds_a_commit_to_the_same_branch_and_knows_what_came_before(scratch, model):
+    first = run(scratch, [FIX, DONE], exit=0)
+    model.script([MORE, DONE])
+    second = scratch.json("continue", first["id"], "Also write notes", exit=0)
+    assert (second["branch"], second["files"], second["verified"]) == (first["branch"], ["NOTES.md"], True)
+    assert scratch.git("rev-parse", f"{first['branch']}^") == first["commit"]
+    assert all(words in model.requests[-1].opening for words in ("Also write notes", "Fix add", "Made add add."))
+    stale = scratch.cli("continue", first["id"], "And more")
+    assert stale.returncode == 2 and "has moved" in stale.stderr
+
+
+@pytest.mark.parametrize("folder", ["uncommitted", "plain"])
+def test_continue_keeps_to_what_the_branch_holds(scratch, model, folder):
+    scratch.write({"mine.txt": "Not the agent's.\n"})
+    if folder == "plain":
+        (scratch.repo / ".git").rename(scratch.home / "moved")
+    first = run(scratch, [FIX, DONE], exit=0)
+    model.script([MORE, DONE])
+    second = scratch.json("continue", first["id"], "Also write notes", exit=0)
+    if folder == "uncommitted":
+        assert scratch.git("ls-tree", "--name-only", second["branch"]).split() == ["NOTES.md", *CALC]
+    scratch.json("apply", second["id"], exit=0)
+    assert (scratch.repo / "NOTES.md").exists() and "a + b" in (scratch.repo / "calc.py").read_text()
+
+
+def test_continue_delivers_the_work_that_a_failed_task_kept(scratch, model):
+    first = run(scratch, [FIX, GIVE_UP], exit=3)
+    model.script([MORE, DONE])
+    second = scratch.json("continue", first["id"], "Finish it", exit=0)
+    assert second["files"] == ["NOTES.md", "calc.py"]
+    scratch.json("purge", first["id"], exit=0)
+    assert scratch.json("audit", second["id"], exit=0)["ok"] and "a + b" in scratch.cli("diff", second["id"]).stdout
+
+
+def test_retry_starts_over_or_from_the_files_as_a_call_left_them(scratch, model):
+    first = run(scratch, [MORE, WRONG_FIX, GIVE_UP], exit=3)["id"]
+    model.script([FIX, DONE])
+    assert scratch.json("retry", first, exit=0)["files"] == ["calc.py"]
+    assert scratch.json("retry", first, "--from", "c1", exit=0)["files"] == ["NOTES.md", "calc.py"]
+    unknown = scratch.cli("retry", first, "--from", "c9")
+    assert unknown.returncode == 2 and "c1, c2" in unknown.stderr
+
+
+def test_only_an_ended_task_can_be_taken_up_again(scratch):
+    id = run(scratch, [FIX, DONE], "--budget", "1", "-d", exit=0)["id"]
+    scratch.json("wait", id, exit=0)
+    assert scratch.cli("continue", id, " ").returncode == 2
+    scratch.write({"config.toml": "min_free_disk_mb = 1_000_000_000"}, under=scratch.home)
+    queued = scratch.json("retry", id, "-d", exit=0)["id"]
+    for command in (["retry", queued], ["continue", queued, "More"], ["purge", queued]):
+        done = scratch.cli(*command)
+        assert done.returncode == 2 and "is queued" in done.stderr

@@ -1,0 +1,62 @@
+import os
+import zlib
+from contextlib import suppress
+
+from longrein.client import Client
+from longrein.store import ledger
+from longrein.testing import call, finish
+from tests.calc import DONE, FIX, run, shell
+from tests.supervisor import crashing
+
+SECRET = "quetzalcoatlus"
+
+
+def files_holding(folder, text):
+    found = []
+    for path in (path for path in folder.rglob("*") if path.is_file()):
+        data = path.read_bytes()
+        with suppress(zlib.error):
+            data = zlib.decompress(data)
+        found += [path] * (text.encode() in data)
+    return found
+
+
+def test_what_a_cancelled_task_committed_or_left_untracked_outlasts_gc(scratch, model):
+    marker = f"napping-{os.getpid()}"
+    commit = shell("echo one > committed.txt; git add .; git commit -qm Work")
+    model.script([commit, shell(f"echo two > untracked.txt; exec -a {marker} sleep 600")])
+    id = scratch.json("run", "Work", "--no-check", "-d", exit=0)["id"]
+    scratch.until(lambda: [p for p in crashing.processes_naming(marker) if p.name() == "sleep"])
+    scratch.json("gc", exit=0)
+    assert scratch.json("cancel", id, exit=0)["files"] == ["committed.txt", "untracked.txt"]
+    assert not crashing.processes_naming(marker)
+    scratch.json("gc", exit=0)
+    assert not list(scratch.home.glob("state/projects/*/bases/*/*")) and scratch.json("audit", id, exit=0)["ok"]
+    scratch.json("apply", id, exit=0)
+    assert [(scratch.repo / name).read_text() for name in ("committed.txt", "untracked.txt")] == ["one\n", "two\n"]
+
+
+def test_purge_erases_every_trace_of_one_task_and_nothing_of_another(scratch, model, tmp_path):
+    other = run(scratch, [FIX, DONE], exit=0)["id"]
+    model.script([FIX, call("write", path=f"{SECRET}.txt", content=SECRET), finish("gave_up", SECRET)])
+    id = scratch.json("run", f"Keep {SECRET}", "--check", f"echo {SECRET}", "--key", SECRET, exit=3)["id"]
+    assert len(files_holding(scratch.home, SECRET)) > 2
+    purged = scratch.json("purge", id, exit=0)
+    assert not files_holding(scratch.home, SECRET)
+    assert (purged["outcome"], purged["usage"]["requests"]) == ("gave_up", 3)
+    assert scratch.json("audit", id, exit=0)["purged"] == 1
+    assert scratch.json("audit", other, exit=0)["ok"] and "a + b" in scratch.cli("diff", other).stdout
+    for command in ("show", "log", "apply", "retry", "wait"):
+        done = scratch.cli(command, id)
+        assert "purged" in (done.stdout + done.stderr).lower(), command
+    assert scratch.cli("diff", id).returncode == scratch.cli("purge", id).returncode == 0
+    scratch.json("export", id, "-o", str(tmp_path / "bundle.zip"), exit=0)
+    assert scratch.json("audit", str(tmp_path / "bundle.zip"), exit=0)["ok"]
+
+
+def test_an_event_that_was_erased_without_a_purge_fails_the_audit(scratch):
+    id = run(scratch, [FIX, DONE], exit=0)["id"]
+    with Client(home=scratch.home) as client:
+        link = next(link for link in client.store.links(id) if link.kind == "call_started")
+        client.store.db.run("erase_event", task=id, seq=link.seq, body=ledger.ERASED + bytes.fromhex(link.digest))
+    assert "no purge accounts for it" in scratch.json("audit", id, exit=1)["problems"][0]
