@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from longrein.client import submission
+from longrein.client import access, submission
 from longrein.client.report import report
 from longrein.client.submission import Submission
 from longrein.core import events as e
@@ -109,11 +109,13 @@ class Client:
 
     def _draft(self, asked: Submission, *, keyless: bool) -> Contract:
         path = os.environ.get("PATH", os.defpath)
-        return submission.draft(self.places, self.config, self.location, asked, path, keyless=keyless)
+        draft = submission.draft(self.places, self.config, self.location, asked, path, keyless=keyless)
+        return access.settled(self.config, draft, asked.allow_hosts, asked.env, asked.ports)
 
     def _keys(self, root: str, contract: Contract) -> tuple[Key, ...]:
         found = ((keys.address(model), keys.from_environment(self.config, model)) for model in contract.keyed)
-        return tuple(Key(root, address, value) for address, value in dict(found).items() if value)
+        values = dict(found) | access.secret_values(self.config)
+        return tuple(Key(root, address, value) for address, value in values.items() if value)
 
     # Reading
 
@@ -209,6 +211,16 @@ class Client:
         if request and not (request.choices or request.topic in ("question", "chat")):
             raise Problem(f"Task {id} has asked for approval, not for an answer; use `approve` or `reject`.")
         return self._answer(id, approved=True, text=text)
+
+    def steer(self, id: str, text: str) -> Task:
+        from longrein.client import stepping_in
+
+        return stepping_in.steer(self, id, text)
+
+    def revoke(self, id: str, grant: str | None = None) -> Task:
+        from longrein.client import stepping_in
+
+        return stepping_in.revoke(self, id, grant)
 
     def cancel(self, id: str) -> Task:
         """Ends the task and all beneath it. Returns when no process is left; the work so far is kept."""

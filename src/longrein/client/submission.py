@@ -7,7 +7,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from longrein.core import servers
-from longrein.core.config import Config, Project
+from longrein.core.config import Config, Port, Project
 from longrein.core.contract import Check, Contract, Destination, Model, Snapshot
 from longrein.core.documents import convert
 from longrein.core.errors import Problem
@@ -37,6 +37,9 @@ class Submission(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=
     protect: tuple[Glob, ...] = ()
     allow_test_changes: tuple[Glob, ...] = ()
     sources: tuple[Text, ...] = ()
+    allow_hosts: tuple[Text, ...] = ()
+    env: tuple[Text, ...] = ()
+    ports: tuple[Port, ...] = ()
     base: str | None = None
     budget: Annotated[float, Meta(gt=0, le=1e9)] | None = None
     key: Text | None = None

@@ -36,7 +36,12 @@ def describe(event: e.Event) -> Line:
 def content(store: Store, event: e.Event) -> str:
     """All the text behind an event's line: a whole output, a diff, a message."""
     match event:
-        case e.CallEnded(output=e.Blob() as blob) | e.Checked(output=blob) | e.Checkpoint(diff=blob):
+        case (
+            e.CallEnded(output=e.Blob() as blob)
+            | e.Checked(output=blob)
+            | e.SetUp(output=blob)
+            | e.Checkpoint(diff=blob)
+        ):
             return store.blob(blob.sha256).decode(errors="backslashreplace")
         case e.CallEnded(text=text) | e.Replied(text=text) | e.Opened(opening=text) | e.Returned(details=text):
             return text
@@ -95,6 +100,15 @@ def _describe(event: e.Event) -> Line:
             return Line("person", f"{event.by} {'approved' if event.approved else 'rejected'} {event.text}")
         case e.Steered():
             return Line("person", f"{event.by} added: {event.text}")
+        case e.Revoked():
+            return Line("person", f"{event.by} revoked {event.grant or 'every grant'}")
+        case e.Leased():
+            return Line("longrein", f"leased {some(event.grants)}")
+        case e.Connected():
+            return Line("executed", f"connected to {event.to}")
+        case e.SetUp():
+            how = "failed" if event.exit_code else "ran"
+            return Line("executed", f"set-up `{event.command}` {how} ({event.seconds:.1f} s)", bool(event.exit_code))
         case e.StopAsked():
             return Line("person", f"{event.by} asked to {event.action}")
         case e.Asked():

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 from msgspec import Meta, Struct
 
 from longrein.core.scope import Glob
+from longrein.core.secrets import Secret, Variable
 from longrein.core.servers import Server, ServerName
 
 TESTS = (
@@ -20,6 +21,14 @@ TEST_SUPPORT = (
     *("vitest.config.*", "vite.config.*", "Cargo.toml", ".cargo/", "Makefile", "makefile", "GNUmakefile", "justfile"),
     *("*test*.sh", "runtests.py", "run_tests.py"),
 )
+DEPENDENCY_FILES = (
+    *("pyproject.toml", "setup.py", "setup.cfg", "requirements*.txt", "requirements/*.txt", "constraints*.txt"),
+    *("Pipfile", "*.lock", "pylock.toml", "package.json", "package-lock.json", "npm-shrinkwrap.json", "pnpm-*.yaml"),
+    *("go.mod", "go.sum", "Cargo.toml", "Gemfile", "composer.json", "pom.xml", "*.gradle", "*.gradle.kts"),
+)
+
+# A box has no right to listen on a lower one.
+Port = Annotated[int, Meta(ge=1024, le=65535)]
 
 
 class Table(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
@@ -45,6 +54,12 @@ class Project(Table, frozen=True):
     test_support: tuple[Glob, ...] = TEST_SUPPORT
     include: tuple[Glob, ...] = ()
     mounts: tuple[str, ...] = ()
+    # NAME=VALUE, or the NAME of one of the submitter's variables.
+    env: tuple[str, ...] = ()
+    ports: tuple[Port, ...] = ()
+    setup: str | None = None
+    setup_hosts: tuple[str, ...] = ()
+    dependency_files: tuple[Glob, ...] = DEPENDENCY_FILES
     box: str | None = None
     image: Annotated[str, Meta(pattern=r"^\w\S*\Z")] | None = None
     box_limits: BoxLimits = BoxLimits()
@@ -67,9 +82,10 @@ class Project(Table, frozen=True):
         found += [
             f"{key}: {getattr(self, key)}" for key in ("box", "image") if getattr(self, key) != getattr(ceiling, key)
         ]
-        for key in ("include", "mounts"):
+        for key in ("include", "mounts", "env", "ports", "setup_hosts"):
             found += [f"{key}: {entry}" for entry in getattr(self, key) if entry not in getattr(ceiling, key)]
-        for key in ("tests", "test_support"):
+        found += [f"setup: {self.setup}"] * bool(self.setup and self.setup_hosts and self.setup != ceiling.setup)
+        for key in ("tests", "test_support", "dependency_files"):
             found += [f"{key} drops: {glob}" for glob in getattr(ceiling, key) if glob not in getattr(self, key)]
         return found + [f"tests: {glob}" for glob in self.tests if glob not in ceiling.tests]
 
@@ -147,6 +163,8 @@ class Config(Project, frozen=True):
     guard: GuardConfig = GuardConfig()
     answer_within_hours: Annotated[float, Meta(gt=0)] = 72
     browser: BrowserConfig = BrowserConfig()
+    lease_hours: Annotated[float, Meta(gt=0, le=1e5)] = 24
+    secrets: dict[Variable, Secret] = {}
     models: dict[str, ModelConfig] = {}
     providers: dict[str, ProviderConfig] = {}
     mcp: dict[ServerName, Server] = {}

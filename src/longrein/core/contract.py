@@ -5,6 +5,7 @@ from typing import Any
 from msgspec import Struct
 
 from longrein.core.config import ModelConfig, Project
+from longrein.core.hosts import Registry
 from longrein.core.role import Role
 from longrein.core.scope import Scope
 from longrein.core.servers import Server
@@ -86,6 +87,9 @@ class Contract(Struct, frozen=True, omit_defaults=True):
     default_model: str | None = None
     # The MCP servers whose tools any of those roles lists.
     servers: dict[str, Server] = {}
+    # What `pypi` and `npm` stand for where a list names them, and the indexes in the submitter's variables.
+    registries: dict[str, Registry] = {}
+    indexes: dict[str, str] = {}
     checks: tuple[Check, ...] = ()
     forbid: tuple[str, ...] = ()
     protect: tuple[str, ...] = ()

@@ -183,6 +183,12 @@ class Steered(Event, frozen=True):
     by: str
 
 
+class Revoked(Event, frozen=True):
+    by: str
+    # With none: every grant, and every approval given so far.
+    grant: str | None = None
+
+
 class StopAsked(Event, frozen=True):
     """Tells the holder to keep the work so far and let go."""
 
@@ -301,6 +307,32 @@ class ToolsListed(Event, frozen=True):
 
     server: str
     tools: Blob
+
+
+class Leased(Event, frozen=True):
+    """The grants that the contract gives, and until when this session may use them."""
+
+    grants: tuple[str, ...]
+    until: float
+
+
+class Connected(Event, frozen=True):
+    to: str
+    grant: str
+
+
+class SetUp(Event, frozen=True):
+    command: str
+    tree: str
+    exit_code: int
+    seconds: float
+    output: Blob
+
+
+class Rehearsed(Event, frozen=True):
+    call: str
+    verb: str
+    text: str
 
 
 class CallStarted(Event, frozen=True):

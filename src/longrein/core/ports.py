@@ -1,6 +1,6 @@
 """The Protocols that a box, a model API and a deliverable implement."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol
 
 from msgspec import Struct
@@ -17,6 +17,14 @@ class Process(Protocol):
 
     async def wait(self) -> int:
         """The exit code, as soon as the process itself exits, whatever it left running."""
+
+
+class Stream(Protocol):
+    """One end of a connection. Empty data is the end, in either direction."""
+
+    async def read(self) -> bytes: ...
+
+    async def write(self, data: bytes) -> None: ...
 
 
 class Box(Protocol):
@@ -47,6 +55,12 @@ class Box(Protocol):
 
     async def enforce(self) -> None:
         """Stops the box if it has hit a limit."""
+
+    def export(self, env: Mapping[str, str]) -> None:
+        """Sets variables for every later command."""
+
+    async def listen(self, port: int, serve: Callable[[Stream], Awaitable[None]]) -> int:
+        """Has `serve` take each connection to a loopback port of the box, and returns the port. 0 picks a free one."""
 
     async def close(self) -> None:
         """Returns when no process of the box is left."""

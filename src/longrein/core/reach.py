@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 
 from longrein.core.contract import Contract
+from longrein.core.leases import held_verbs
 from longrein.core.role import Limits, Role
 from longrein.core.scope import ALWAYS_PROTECTED, HIDDEN_BY_DEFAULT
 
@@ -23,14 +24,20 @@ def of_role(role: Role, protect: Iterable[str] = ()) -> Reach:
         "limits": _limits(role.limits),
     }
     optional = {"but can see": role.reveal, "asks first": role.ask_first, "unattended": role.unattended}
-    return _rows(always, {"documents in": role.sources, **optional})
+    declared = [f"{name} ({verb})" for name, verb in held_verbs(role).items()]
+    return _rows(always, {"documents in": role.sources, **optional, "own verbs": declared, "redacts": role.redact})
 
 
 def of_contract(contract: Contract) -> Reach:
+    settings = contract.settings
     optional = {
+        **{f"{name} stands for": registry.hosts for name, registry in contract.registries.items()},
         "box": [*contract.caveats] or [*filter(None, (contract.settings.box, contract.settings.image))],
         "ignored files in the box": contract.snapshot.carried,
         "extra mounts": contract.settings.mounts,
+        "variables": [entry.partition("=")[0] for entry in settings.env],
+        "forwarded ports": map(str, settings.ports) if settings.ports else (),
+        "set-up": [f"{settings.setup} (network: {' '.join(settings.setup_hosts) or 'none'})"] * bool(settings.setup),
         "MCP servers": [f"{name} ({server})" for name, server in contract.servers.items()],
         "pushes to": [contract.destination.url] if contract.destination else [],
         "may change tests": contract.allow_test_changes,

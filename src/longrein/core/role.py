@@ -1,5 +1,6 @@
 """A role: the template for a session, and the rules for inheriting and narrowing it."""
 
+import re
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
 from typing import Annotated, Any
@@ -7,12 +8,13 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Meta, Struct
 
+from longrein.core.declared import Declared, Name
 from longrein.core.documents import convert
 from longrein.core.lifecycle import Proposable
 from longrein.core.scope import Glob, covers
 
 # These only ever narrow, so a role adds to what it inherits and cannot drop any of it.
-ADDITIVE = ("rules", "hide", "ask_first")
+ADDITIVE = ("rules", "hide", "ask_first", "redact")
 # Each entry of these lists is one more thing that the role may do.
 GRANTS = ("hosts", "secrets", "unattended", "delegates", "reveal", "sources")
 MODEL_RUNNERS = ("agent", "acp", "browser", "chat")
@@ -47,6 +49,9 @@ class Role(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
     sources: tuple[str, ...] = ()
     hosts: tuple[str, ...] = ()
     secrets: tuple[str, ...] = ()
+    # Regular expressions for what is taken out of output, besides secrets.
+    redact: tuple[str, ...] = ()
+    declared: dict[Name, Declared] = {}
     ask_first: tuple[str, ...] = ()
     unattended: tuple[str, ...] = ()
     delegates: tuple[str, ...] = ()
@@ -55,6 +60,13 @@ class Role(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
     # Whether a change must bring a test that Longrein sees fail without it. The result names its command, as `test`.
     reproduce: bool = False
     limits: Limits = Limits()
+
+    def __post_init__(self) -> None:
+        for pattern in self.redact:
+            try:
+                re.compile(pattern)
+            except re.error as error:
+                raise ValueError(f"`{pattern}` in `redact` is not a regular expression: {error}") from None
 
     @property
     def models(self) -> tuple[str, ...]:
@@ -83,11 +95,16 @@ def inherit(name: str, written: dict[str, Any], parent: Role | None, where: str)
     """The role that `written` describes, with what it leaves out taken from `parent`."""
     written = {key: value for key, value in written.items() if key != "extends" and value is not None} | {"name": name}
     own = convert(written, Role, where)
+    if own.declared:
+        verbs = parent.verbs if parent and "verbs" not in written else own.verbs
+        own = msgspec.structs.replace(own, verbs=tuple(dict.fromkeys((*verbs, *own.declared))))
+        written["verbs"] = own.verbs
     if parent is None:
         return own
     changes = {key: getattr(own, key) for key in written}
     for key in ADDITIVE:
         changes[key] = tuple(dict.fromkeys(getattr(parent, key) + getattr(own, key)))
+    changes["declared"] = parent.declared | own.declared
     limits = {key: getattr(own.limits, key) for key in written.get("limits", ())}
     changes["limits"] = msgspec.structs.replace(parent.limits, **limits)
     return msgspec.structs.replace(parent, **changes)
@@ -101,6 +118,9 @@ def widenings(role: Role, ceiling: Role) -> list[str]:
     for key in ("read", "write"):
         found += [f"{key}: {glob}" for glob in getattr(role, key) if not covers(getattr(ceiling, key), glob)]
     found += [f"no longer hides: {glob}" for glob in ceiling.hide if not covers(role.hide, glob)]
+    found += [f"no longer redacts: {pattern}" for pattern in ceiling.redact if pattern not in role.redact]
+    for name, verb in role.declared.items():
+        found += [f"declares {name}: {msgspec.json.encode(verb).decode()}"] * (verb != ceiling.declared.get(name))
     found += [f"no longer asks first: {verb}" for verb in ceiling.ask_first if verb not in role.ask_first]
     for key, limit in msgspec.structs.asdict(role.limits).items():
         if limit > getattr(ceiling.limits, key):

@@ -14,7 +14,8 @@ from longrein.environment.box import commands, kinds
 from longrein.environment.box.limits import Allowance
 from longrein.environment.box.spec import BoxKind, Mount, Spec
 from longrein.environment.history import History
-from longrein.environment.workspace import Capture, Workspace
+from longrein.environment.outfit import Outfit
+from longrein.environment.workspace import Capture, Prepared, Workspace
 from longrein.settings.places import Places
 from longrein.trees.objects import FOLDER, Objects
 
@@ -39,24 +40,42 @@ class OpenBox:
     def __init__(self, kind: BoxKind, box: Box, workspace: Workspace, history: History, spec: Spec) -> None:
         self.box, self.workspace, self.spec, self._stopped = box, workspace, spec, False
         self.kind = kind
+        self._outfit: Outfit | None = None
         self._history = asyncio.ensure_future(asyncio.to_thread(history.fill))
 
     @classmethod
     async def open(
-        cls, places: Places, contract: Contract, tree: str, *, checks: bool = False, whole: bool = False
+        cls,
+        places: Places,
+        contract: Contract,
+        tree: str,
+        *,
+        checks: bool = False,
+        whole: bool = False,
+        outfit: Outfit | None = None,
+        prepared: Prepared | None = None,
     ) -> "OpenBox":
         """A box for `checks` is writable whatever the role. With `whole`, it also has the tree's hidden files."""
         kind = kinds.choose(places, contract)
-        preparing = asyncio.ensure_future(asyncio.to_thread(_prepare, places, contract, tree, kind, checks, whole))
+        preparing = asyncio.ensure_future(
+            asyncio.to_thread(_prepare, places, contract, tree, kind, checks, whole, prepared)
+        )
         try:
             workspace, history, spec = await asyncio.shield(preparing)
-            return cls(kind, await kind.start(spec), workspace, history, spec)
+            opened = cls(kind, await kind.start(spec), workspace, history, spec)
         except BaseException:
             # A thread cannot be cancelled; what it is making must still be removed.
             await asyncio.wait([preparing])
             if not preparing.exception():
                 await asyncio.to_thread(preparing.result()[0].close)
             raise
+        try:
+            opened._outfit = outfit
+            await opened._fit()
+        except BaseException:
+            await opened.close()
+            raise
+        return opened
 
     @property
     def running(self) -> bool:
@@ -65,7 +84,7 @@ class OpenBox:
     def event(self) -> BoxOpened:
         spec = self.spec
         mounts = (*map(str, spec.mounts), *(f"{path} (read-only)" for path in spec.toolchain))
-        profile = "read-only" if spec.read_only else "offline"
+        profile = (self._outfit and self._outfit.profile) or ("read-only" if spec.read_only else "offline")
         return BoxOpened(self.box.kind, profile, mounts, self.box.limits, self.box.versions)
 
     async def ready(self) -> Box:
@@ -105,15 +124,20 @@ class OpenBox:
     async def start(self) -> None:
         await self.box.close()
         self.box, self._stopped = await self.kind.start(self.spec), False
+        await self._fit()
 
     async def close(self) -> None:
         await self.stop()
         await asyncio.wait([self._history])
         await asyncio.to_thread(self.workspace.close)
 
+    async def _fit(self) -> None:
+        if self._outfit:
+            await self._outfit.fit(self.box)
+
 
 def _prepare(
-    places: Places, contract: Contract, tree: str, kind: BoxKind, checks: bool, whole: bool
+    places: Places, contract: Contract, tree: str, kind: BoxKind, checks: bool, whole: bool, prepared: Prepared | None
 ) -> tuple[Workspace, History, Spec]:
     snapshot, scope, root = contract.snapshot, contract.scope, Path(contract.snapshot.root)
     objects = Objects.of(places.project(snapshot.root))
@@ -122,14 +146,25 @@ def _prepare(
     identity = {
         f"GIT_{who}_{key}": fact for who in ("AUTHOR", "COMMITTER") for key, fact in (("NAME", name), ("EMAIL", email))
     }
-    env = {**UNATTENDED, **identity, "PATH": path, "HOME": str(Path.home())}
+    plain = {name: value for name, _, value in (entry.partition("=") for entry in contract.settings.env)}
+    programs = [str(root / folder) for folder in prepared.programs()] if prepared else []
+    env = {**UNATTENDED, **identity, **plain, "PATH": os.pathsep.join([*programs, path]), "HOME": str(Path.home())}
     extra = [Path(os.path.expanduser(mount)) for mount in contract.settings.mounts]
     for mount in extra:
-        if not mount.is_absolute() or not mount.exists() or any(f.is_relative_to(mount.resolve()) for f in places):
+        real = mount.resolve()
+        ours = real.is_relative_to(places.state) or any(f.is_relative_to(real) for f in (*places, places.socket))
+        if not mount.is_absolute() or not mount.exists() or ours:
             raise Fault(f"Cannot mount {mount}: it must exist, be absolute, and not hold Longrein's own folders.")
     shown = toolchain.visible(path, root, places) if kind.mounts_toolchain else []
     workspace = Workspace(
-        places.made("boxes"), objects, snapshot, tree, scope, overlays=kind.has_overlays(), whole=whole
+        places.made("boxes"),
+        objects,
+        snapshot,
+        tree,
+        scope,
+        overlays=kind.has_overlays(),
+        whole=whole,
+        prepared=prepared,
     )
     try:
         history = History(objects, snapshot, scope, workspace.folder)

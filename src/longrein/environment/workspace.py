@@ -35,11 +35,33 @@ class Capture(NamedTuple):
     refused: list[tuple[Change, str]]
 
 
+class Prepared(NamedTuple):
+    """What a set-up command made: `paths` below `root`. A folder ends in `/`."""
+
+    root: Path
+    paths: tuple[str, ...]
+
+    def programs(self) -> list[str]:
+        """The folders that belong on the PATH, outermost first."""
+        found = [f"{path}bin" for path in self.paths if os.path.lexists(self.root / path / "pyvenv.cfg")]
+        found += [f"{path}.bin" for path in self.paths if Path(path).name == "node_modules"]
+        return sorted(found, key=lambda folder: folder.count("/"))
+
+
 class Workspace:
     """Every method blocks."""
 
     def __init__(
-        self, boxes: Path, objects: Objects, snapshot: Snapshot, tree: str, scope: Scope, *, overlays: bool, whole: bool
+        self,
+        boxes: Path,
+        objects: Objects,
+        snapshot: Snapshot,
+        tree: str,
+        scope: Scope,
+        *,
+        overlays: bool,
+        whole: bool,
+        prepared: Prepared | None = None,
     ) -> None:
         """With `whole`, the workspace also has the files of the tree that the scope hides."""
         self.objects, self.snapshot, self.scope, self.tree = objects, snapshot, scope, tree
@@ -58,8 +80,14 @@ class Workspace:
                 if base
                 else Mount(self.layer, snapshot.root, writable=True)
             ]
+            self._made_by_setup = made = prepared.paths if prepared else ()
+            if prepared:
+                self._in_use.enter_context(locks.held(prepared.root.parent, shared=True))
+                for path in made:
+                    self._carry(prepared.root, path, overlays)
             for path in snapshot.carried:
-                self._carry(path, overlays)
+                if not any(f"{path}/".startswith(f"{own.rstrip('/')}/") or own.startswith(path) for own in made):
+                    self._carry(Path(snapshot.root), path, overlays)
             self._fill(base)
         except BaseException:
             self.close()
@@ -74,6 +102,7 @@ class Workspace:
                 *self.snapshot.excludes,
                 "*.egg-info/",
                 *(f"/{path}" for path in self.snapshot.carried if path[-1] == "/"),
+                *(f"/{path}" for path in self._made_by_setup),
             ]
             self._scanner = Scanner(objects, str(self.layer), self._lower, self.visible, self.snapshot.tree, excludes)
         changes = list(objects.changes(self.visible, self._scanner.scan()))
@@ -136,9 +165,9 @@ class Workspace:
                 if os.lstat(f"{root}/{path}").st_ctime >= checked_out:
                     yield path, item
 
-    def _carry(self, path: str, overlays: bool) -> None:
+    def _carry(self, root: Path, path: str, overlays: bool) -> None:
         """Brings in one ignored file or folder, copy-on-write."""
-        root, name = Path(self.snapshot.root), path.rstrip("/")
+        name = path.rstrip("/")
         source, target = root / name, self.layer / name
         if not self.scope.readable(path) or not os.path.lexists(source):
             return
@@ -154,7 +183,7 @@ class Workspace:
         elif overlays:
             target.mkdir()
             upper, work = (self._made(f"{part}-{len(self.mounts)}") for part in ("layer", "work"))
-            self.mounts.append(Overlay(source, upper, work, str(source)))
+            self.mounts.append(Overlay(source, upper, work, f"{self.snapshot.root}/{name}"))
         else:
             subprocess.run(["cp", "-pPR", source, target], check=True, capture_output=True)
 

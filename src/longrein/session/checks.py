@@ -8,7 +8,6 @@ from longrein.core import events as e
 from longrein.core.errors import Fault
 from longrein.core.text import head_and_tail, one_line
 from longrein.environment.box import commands
-from longrein.environment.opening import OpenBox
 from longrein.session import user_check
 from longrein.session.progress import Verdicts
 from longrein.session.session import Session
@@ -66,7 +65,7 @@ async def _in_a_box(
     session: Session, lines: Sequence[str], tree: str, *, whole: bool, report: e.Phase | None
 ) -> list[commands.Ran]:
     contract, runs = session.contract, []
-    box = await OpenBox.open(session.services.places, contract, tree, checks=True, whole=whole)
+    box = await session.authority.check_box(tree, whole=whole)
     try:
         for line in lines:
             if line.startswith("@"):
@@ -84,9 +83,8 @@ def _record(session: Session, command: str, phase: e.Phase, tree: str, ran: comm
     status: e.CheckStatus = "timed_out" if ran.timed_out else "failed" if ran.exit_code else "passed"
     if status == "failed" and phase == "before" and _never_began(command, ran):
         status = "cannot_start"
-    session.record(
-        e.Checked(command, phase, tree, status, ran.exit_code, round(ran.seconds, 3), session.put(ran.output))
-    )
+    output = session.put(session.authority.secrets.redact(ran.output))
+    session.record(e.Checked(command, phase, tree, status, ran.exit_code, round(ran.seconds, 3), output))
 
 
 def _never_began(command: str, ran: commands.Ran) -> bool:

@@ -43,6 +43,8 @@ async def _work(session: Session) -> e.Event | None:
     """The event that ends this session; None if it only stopped."""
     if session.task.stop and not session.view(Verdicts).delivering:
         return None
+    if step := await session.authority.admit():
+        return step
     if not session.contract.checks:
         return await _rounds(session, None)
     baseline = asyncio.ensure_future(checks.baseline(session))

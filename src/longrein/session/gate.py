@@ -1,6 +1,7 @@
 """The one path from a proposed call to an effect: validate, authorise, record the intent, run, record the result."""
 
 import asyncio
+import dataclasses
 import itertools
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
@@ -11,6 +12,7 @@ import msgspec
 from longrein.core import events as e
 from longrein.core.documents import nearest
 from longrein.core.errors import Problem
+from longrein.core.leases import Leases
 from longrein.core.ports import VerbSchema
 from longrein.core.role import lists
 from longrein.core.text import head_and_tail, one_line
@@ -54,7 +56,8 @@ class Gate:
         verbs, calls = catalogue.verbs, [catalogue.resolve(call) for call in calls]
 
         def is_read(call: e.Call) -> bool:
-            return call.verb != "finish" and call.verb in verbs and verbs[call.verb].effect == "read"
+            verb = verbs.get(call.verb)
+            return bool(verb and verb.name not in ("finish", "ask") and verb.effect == "read" and not verb.effect_of)
 
         for together, group in itertools.groupby(sorted(calls, key=lambda call: call.verb == "finish"), is_read):
             for batch in [list(group)] if together else [[call] for call in group]:
@@ -81,9 +84,12 @@ class Gate:
         except Problem as problem:
             return self.end(call, Result(str(problem), "invalid"))
         use = Use(self._session, call.id, whole)
+        verb = dataclasses.replace(verb, effect=verb.effect_of(arguments)) if verb.effect_of else verb
+        self._session.authority.refresh()
         outcome = (
             await self._after_interruption(use, verb, given, arguments)
             or self._out_of_scope(use, verb, arguments)
+            or await self._failed_rehearsal(use, verb, arguments)
             or self._unapproved(use, verb, given)
         )
         async with self._one_writer if verb.effect == "workspace" and not verb.makes_calls else nullcontext():
@@ -94,10 +100,13 @@ class Gate:
 
     def end(self, call: e.Call, result: Result) -> e.CallEnded:
         """Records a call's one result."""
-        data = result.output.encode(errors="replace") if isinstance(result.output, str) else result.output
+        redact = self._session.authority.secrets.redact
+        data = redact(result.data)
         text = data.decode(errors="replace")
         blob = self._session.put(data) if len(text) > MAX_SHOWN or text.encode() != data else None
-        text = "\n".join(filter(None, (head_and_tail(text, MAX_SHOWN, blob).removesuffix("\n"), result.remark)))
+        text = "\n".join(
+            filter(None, (head_and_tail(text, MAX_SHOWN, blob).removesuffix("\n"), redact.text(result.remark)))
+        )
         images = tuple(map(self._session.put, result.images))
         ended = e.CallEnded(
             call.id, call.verb, result.status, text or NO_OUTPUT, blob, result.exit_code, result.dropped, images
@@ -117,7 +126,7 @@ class Gate:
                 await session.durable()
             try:
                 async with asyncio.timeout(verb.timeout_s):
-                    result = await verb.run(use, **arguments)
+                    result = await verb.run(use, **await session.authority.secrets.restored(use, verb, arguments))
             except TimeoutError:
                 unknown = " Whether it took effect is unknown." if verb.effect == "external" else ""
                 result = Result(f"{verb.name} did not end in time.{unknown}", "error")
@@ -160,6 +169,20 @@ class Gate:
                 return refusal(use.call, f"read {path}", "it is hidden from this task")
         return None
 
+    async def _failed_rehearsal(self, use: Use, verb: Verb, arguments: dict[str, Any]) -> Result | None:
+        session = self._session
+        if not verb.rehearse or use.call in session.view(Calls).rehearsed:
+            return None
+        try:
+            result = await verb.rehearse(use, **arguments)
+        except Problem as problem:
+            result = Result(str(problem), "error")
+        if result.status != "ok":
+            return result._replace(remark=f"{result.remark}\n[The rehearsal failed, so nothing was done.]".strip())
+        text = session.authority.secrets.redact(result.data).decode(errors="replace")
+        session.record(e.Rehearsed(use.call, verb.name, text[-MAX_SHOWN:]))
+        return None
+
     def _unapproved(self, use: Use, verb: Verb, given: dict[str, Any]) -> Result | e.Step | None:
         role, action = self._session.contract.role, {"verb": verb.name, "arguments": given}
         if lists(role.ask_first, verb.name):
@@ -173,8 +196,14 @@ class Gate:
         else:
             return None
         earlier = self._session.view(Answers).about("call")
-        if any(answer.approved and answer.always and asked.details == action for asked, answer in earlier):
+        withdrawn = self._session.view(Leases).withdrawn
+        standing = (asked for asked, answer in earlier if answer.approved and answer.always)
+        if any(asked.id not in withdrawn and action.items() <= asked.details.items() for asked in standing):
             return None
+        if use.call in withdrawn:
+            return refusal(use.call, f"call {verb.name}", "its approval was revoked")
+        if rehearsal := self._session.view(Calls).rehearsed.get(use.call):
+            action["rehearsal"] = rehearsal
         if not (answer := self._session.answer(use.call)):
             return self._session.request(use.call, "call", f"{verb.name} needs approval: {why}.", (), **action)
         rejected = f"{answer.by} rejected it" + (f": {answer.text}" if answer.text else "")

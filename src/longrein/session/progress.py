@@ -6,6 +6,7 @@ from longrein.core import events as e
 class Calls:
     def __init__(self) -> None:
         self.starts: dict[str, int] = {}
+        self.rehearsed: dict[str, str] = {}
         self.ended: dict[str, e.CallEnded] = {}
         # Whether a call may have left something in the box, such as a process, that no checkpoint holds.
         self.box_used = False
@@ -16,6 +17,8 @@ class Calls:
             case e.CallStarted():
                 self.starts[event.call] = self.starts.get(event.call, 0) + 1
                 self.box_used |= event.effect == "workspace" and not event.scope
+            case e.Rehearsed():
+                self.rehearsed[event.call] = event.text
             case e.CallEnded():
                 self.ended[event.call] = event
             case e.BoxOpened():

@@ -30,6 +30,8 @@ class Services:
     durable: Callable[[], Awaitable[None]]
     transport: Transport
     key: Callable[[Task, Model], Awaitable[str | None]]
+    # What the task's submitter handed over under this address.
+    given: Callable[[Task, str], str | None]
     runner: Callable[[str], Runner]
     # The verbs that a session's role holds, by name.
     verbs: Callable[["Session"], Awaitable[Mapping[str, "Verb"]]]

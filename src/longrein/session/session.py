@@ -11,6 +11,7 @@ from longrein.core.contract import Contract
 from longrein.core.task import Task
 from longrein.core.text import some
 from longrein.environment.opening import OpenBox
+from longrein.session.authority import Authority
 from longrein.session.gate import Gate
 from longrein.session.journal import Journal
 from longrein.session.progress import Answers, Calls
@@ -32,7 +33,7 @@ class Session:
         self.services, self.journal, self.contract = services, journal, contract
         self.store, self.record, self.view = services.store, journal.record, journal.view
         self.durable = services.durable
-        self.gate = Gate(self)
+        self.gate, self.authority = Gate(self), Authority(self)
         # Whatever is entered here is closed when the session ends, however it ends.
         self.resources = AsyncExitStack()
         self.interruptible = False
@@ -73,7 +74,7 @@ class Session:
             return self._box
         async with self._opening:
             if not self._box:
-                self._box, notice = await OpenBox.open(self.services.places, self.contract, self.task.tree), NEW_BOX
+                self._box, notice = await self.authority.agent_box(), NEW_BOX
             elif not self._box.running:
                 await self._box.start()
                 notice = RESTARTED_BOX
@@ -86,6 +87,7 @@ class Session:
         """The events for what has changed in the workspace. Writes out of scope are undone. The caller records them."""
         if not (box := self._box) or box.spec.read_only:
             return []
+        box.workspace.scope = self.contract.scope
         capture = await box.capture()
         events: list[e.Event] = []
         if capture.tree != self.task.tree:
@@ -102,7 +104,7 @@ class Session:
         """The event that makes `tree` the task's work. A runner that makes trees itself must have no box open."""
         old = self.task.tree
         files, diff = await asyncio.to_thread(lambda: (self.objects.paths(old, tree), self.objects.diff(old, tree)))
-        return e.Checkpoint(tree, files, self.put(diff[:MAX_DIFF_BYTES]), call, by)
+        return e.Checkpoint(tree, files, self.put(self.authority.secrets.redact(diff)[:MAX_DIFF_BYTES]), call, by)
 
     async def stop_box(self) -> None:
         """Ends every process of the agent's, and only then takes the tree."""

@@ -52,6 +52,10 @@ class Result(NamedTuple):
     # Recorded together with the call's end.
     events: tuple[Event, ...] = ()
 
+    @property
+    def data(self) -> bytes:
+        return self.output.encode(errors="replace") if isinstance(self.output, str) else self.output
+
     def after(self, changes: Sequence[Event]) -> "Result":
         """With the events of a checkpoint. A call that had a write undone counts as refused."""
         undone = [f"Undone: {event.what}, because {event.why}." for event in changes if isinstance(event, Refused)]
@@ -82,7 +86,11 @@ class Verb:
     timeout_s: float | None = DEFAULT_TIMEOUT_S
     # For an external effect: whether repeating it under `Use.key` is harmless, and how to find out if it happened.
     idempotent: bool = False
-    look_up: Callable[..., Awaitable[Result | None]] | None = None
+    look_up: Callable[..., Awaitable[Result | Step | None]] | None = None
+    # Says what a call would do. It runs first: a failure stops the call, and a person who is asked sees the rest.
+    rehearse: Callable[..., Awaitable[Result]] | None = None
+    # For a verb whose effect depends on its arguments.
+    effect_of: Callable[[dict[str, Any]], Effect] | None = None
     # The schema of its result, if that is JSON.
     returns: dict[str, Any] | None = None
     # Whether it makes calls of its own through the gate. After an interruption it runs again, and they do not.

@@ -11,7 +11,7 @@ from longrein.core import events as e
 from longrein.core.errors import Problem
 from longrein.core.lifecycle import Cause
 from longrein.core.text import some
-from longrein.session import checks, citations, delivery, publishing, reproduction, test_edits
+from longrein.session import checks, citations, clearance, delivery, publishing, reproduction, test_edits
 from longrein.session.progress import Verdicts
 from longrein.session.results import misfit
 from longrein.session.session import Session
@@ -41,6 +41,7 @@ async def verify(session: Session, proposal: e.Proposed, baseline: Awaitable[obj
     if not verdicts.delivering:
         objection = (
             _untrue(session, proposal)
+            or await _not_cleared(session, caveats)
             or await _not_reproduced(session, proposal)
             or await _failing(session, caveats)
             or await _tests_weakened(session, caveats)
@@ -89,6 +90,11 @@ def _untrue(session: Session, proposal: e.Proposed) -> Verdict:
     if problem := misfit(session.contract.role, proposal):
         return _send_back(session, "no_outcome", problem)
     return None
+
+
+async def _not_cleared(session: Session, caveats: list[str]) -> Verdict:
+    found = await clearance.objection(session, caveats)
+    return found and _send_back(session, found.cause, found.reason, found.details)
 
 
 async def _not_reproduced(session: Session, proposal: e.Proposed) -> Verdict:

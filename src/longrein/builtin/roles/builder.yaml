@@ -15,7 +15,7 @@ rules:
     and question your diagnosis.
   - You need not commit. Your summary becomes the body of the commit message, so say in a few plain sentences what
     changed and why, and what you could not test.
-verbs: [read, list, search, edit, write, shell, note, recall, remember, finish]
+verbs: [read, list, search, edit, write, shell, note, recall, remember, ask, finish]
 read: ["**"]
 write: ["**"]
 outcomes: [delivered, no_change, gave_up, denied]

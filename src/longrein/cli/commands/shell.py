@@ -4,6 +4,7 @@ import sys
 
 import click
 
+from longrein.cli.output import complain
 from longrein.client import Client
 from longrein.settings.roles import DEFAULT_ROLE
 
@@ -14,9 +15,9 @@ from longrein.settings.roles import DEFAULT_ROLE
 @click.option("-c", "line", metavar="CMD", help="Run this and exit.")
 def command(id: str | None, role: str, line: str | None) -> None:
     """Open a shell in the box that a task would get; with an ID, on that task's work. Nothing is kept."""
-    from longrein.client.shell import look_around
+    from longrein.client.visit import visit
 
     client = Client()
     task = client.get(id) if id else None
     contract = client.store.contract(task) if task else client.preview("Look around", role=role)
-    sys.exit(look_around(client, contract, task.tree if task else contract.base, line))
+    sys.exit(visit(client, contract, task, line, complain)[0])
