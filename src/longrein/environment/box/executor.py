@@ -6,6 +6,7 @@ input as marshalled tuples. Answers leave as plain frames, because the host must
 
 from __future__ import annotations
 
+import itertools
 import marshal
 import os
 import select
@@ -13,11 +14,29 @@ import signal
 import stat
 import sys
 
-OUTPUT, ERRORS, DONE, FAILED = range(4)
+TYPE_CHECKING = False  # Importing `typing` would double the time to start.
+if TYPE_CHECKING:
+    from typing import Any
+
+# The first four are about a job, and the rest about a connection to one of the ports that the host listens on.
+OUTPUT, ERRORS, DONE, FAILED, ACCEPTED, RECEIVED, SENT, CLOSED = range(8)
 CHUNK = 1 << 16
 # A pipe holds at most 1 MB, so this many reads take all that a command wrote before it exited.
 DRAIN_READS = 16
 PR_SET_DUMPABLE = 4
+# Chunks of one connection that may be under way in each direction, so that a slow reader holds up only its own.
+WINDOW = 8
+# `select` takes no descriptor above 1023. Further connections wait their turn.
+MAX_CONNECTIONS = 256
+
+
+class Connection:
+    def __init__(self, id: int, socket: Any) -> None:
+        self.id, self.socket, self.credit, self.reading = id, socket, WINDOW, True
+        self.unsent: list[bytes] = []
+
+    def fileno(self) -> int:
+        return int(self.socket.fileno())
 
 
 class Executor:
@@ -28,6 +47,9 @@ class Executor:
         self.outputs: dict[int, tuple[int, int]] = {}  # The job and kind of each pipe. Job 0 is thrown away.
         self.inputs: dict[int, int] = {}  # By job.
         self.unsent: dict[int, list[bytes]] = {}  # By pipe.
+        self.listeners: dict[int, Any] = {}  # By descriptor.
+        self.connections: dict[int, Connection] = {}
+        self.connection_ids = itertools.count(1)
 
     def serve(self) -> None:
         woken, wake = os.pipe()
@@ -37,12 +59,20 @@ class Executor:
         signal.signal(signal.SIGINT, signal.SIG_DFL)
         self.send(0, DONE)
         while True:
-            readable, writable, _ = select.select([0, woken, *self.outputs], list(self.unsent), [])
-            for fd in writable:
-                self.feed(fd)
-            for fd in readable:
-                if fd in self.outputs:
-                    self.forward(fd)
+            sources: list[Any] = [0, woken, *self.outputs]
+            sources += self.listeners if len(self.connections) < MAX_CONNECTIONS else ()
+            sources += (each for each in self.connections.values() if each.reading and each.credit)
+            sinks: list[Any] = [*self.unsent, *(each for each in self.connections.values() if each.unsent)]
+            readable, writable, _ = select.select(sources, sinks, [])
+            for sink in writable:
+                (self.flush if isinstance(sink, Connection) else self.feed)(sink)
+            for source in readable:
+                if source in self.outputs:
+                    self.forward(source)
+                elif source in self.listeners:
+                    self.accept(self.listeners[source])
+                elif isinstance(source, Connection) and source.id in self.connections:
+                    self.relay(source)
             if woken in readable:
                 os.read(woken, CHUNK)
                 self.reap()
@@ -122,6 +152,60 @@ class Executor:
                 with open(os.open(path, flags, stat.S_IMODE(mode or 0o666)), "wb") as file:
                     file.write(data)
         self.send(job, DONE)
+
+    def export(self, _: int, env: dict[str, str]) -> None:
+        os.environ.update(env)
+
+    def listen(self, job: int, port: int) -> None:
+        import socket
+
+        listener = socket.create_server(("127.0.0.1", port), backlog=1024)
+        listener.setblocking(False)
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        self.listeners[listener.fileno()] = listener
+        self.send(job, DONE, b"%d" % listener.getsockname()[1])
+
+    def accept(self, listener: Any) -> None:
+        try:
+            connection = Connection(next(self.connection_ids), listener.accept()[0])
+        except OSError:
+            return
+        connection.socket.setblocking(False)
+        self.connections[connection.id] = connection
+        self.send(connection.id, ACCEPTED, b"%d" % listener.getsockname()[1])
+
+    def relay(self, connection: Connection) -> None:
+        try:
+            data = connection.socket.recv(CHUNK)
+        except OSError:
+            self.hang_up(connection.id)
+            return
+        connection.credit, connection.reading = connection.credit - 1, bool(data)
+        self.send(connection.id, RECEIVED, data)
+
+    def taken(self, id: int) -> None:
+        if id in self.connections:
+            self.connections[id].credit += 1
+
+    def transmit(self, id: int, data: bytes) -> None:
+        if id in self.connections:
+            self.connections[id].unsent.append(data)
+
+    def flush(self, connection: Connection) -> None:
+        data = connection.unsent[0]
+        try:
+            rest = data[connection.socket.send(data) :] if data else connection.socket.shutdown(1)
+        except OSError:
+            self.hang_up(connection.id)
+            return
+        connection.unsent[:1] = [rest] if rest else []
+        if not rest:
+            self.send(connection.id, SENT)
+
+    def hang_up(self, id: int) -> None:
+        if id in self.connections:
+            self.connections.pop(id).socket.close()
+            self.send(id, CLOSED)
 
     def feed(self, fd: int) -> None:
         queue = self.unsent[fd]

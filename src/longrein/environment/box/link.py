@@ -7,12 +7,14 @@ import socket
 import struct
 import subprocess
 import tempfile
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from functools import cache
 from pathlib import Path
 
 from longrein.core.errors import Fault
+from longrein.core.ports import Stream
 from longrein.environment.box import executor
+from longrein.environment.box.tunnel import Tunnel
 
 START_TIMEOUT_S = 60
 CLOSE_TIMEOUT_S = 5
@@ -60,6 +62,7 @@ class LinkedBox(asyncio.Protocol):
         self._jobs: dict[int, Job] = {}
         self._buffer = bytearray()
         self._lost = False
+        self._tunnel = Tunnel(self.send)
 
     async def start(self, argv: Sequence[str], *, env: Mapping[str, str], fds: Sequence[int] = ()) -> None:
         """Runs `argv`, which must end in the executor. A Fault has whatever it printed instead of starting."""
@@ -101,10 +104,19 @@ class LinkedBox(asyncio.Protocol):
     async def write(self, path: str, data: bytes, mode: int | None = None) -> None:
         await self._request("write", path, data, mode)
 
+    def export(self, env: Mapping[str, str]) -> None:
+        self.send("export", 0, dict(env))
+
+    async def listen(self, port: int, serve: Callable[[Stream], Awaitable[None]]) -> int:
+        port = int(await self._request("listen", port))
+        self._tunnel.servers[port] = serve
+        return port
+
     async def close(self) -> None:
         # The executor exits at the end of its input, and the kernel then ends every other process of the box.
         self._transport.abort()
         await asyncio.sleep(0)
+        await self._tunnel.closed()
         await asyncio.to_thread(self._reap)
 
     def send(self, *request: object) -> None:
@@ -122,11 +134,14 @@ class LinkedBox(asyncio.Protocol):
                 return
             payload = bytes(self._buffer[_HEADER.size : end])
             del self._buffer[:end]
-            if job := self._jobs.get(id):
+            if kind >= executor.ACCEPTED:
+                self._tunnel.deliver(id, kind, payload)
+            elif job := self._jobs.get(id):
                 self._deliver(job, kind, payload)
 
     def connection_lost(self, exc: Exception | None) -> None:
         self._lost = True
+        self._tunnel.close()
         while self._jobs:
             self._jobs.popitem()[1].answer.set_result(Fault("The box stopped."))
 
