@@ -86,7 +86,8 @@ def hand_over(client: Client, task: Task, detach: bool, as_json: bool) -> None:
         listed = reach.of_contract(client.store.contract(task))
         say(Styled(task.id, bold=True), f"  {task.role}  ", "".join(listed.get("model", [])[:1]))
         field("limits", ", ".join(listed["limits"]))
-        field("checks", "; ".join(listed["checks"]) or "none, so the result will not be verified")
+        otherwise = "the citations" if "documents in" in listed else "none, so the result will not be verified"
+        field("checks", "; ".join(listed["checks"]) or otherwise)
     if not detach:
         follow(client, task, as_json)
     if as_json:
