@@ -25,6 +25,12 @@ def test_an_image_reaches_the_model_as_what_it_really_is(scratch, model, api):
     assert json.dumps(PARTS[api]) in json.dumps(model.requests[-1].body)
 
 
+def test_recall_shows_a_calls_images_again(scratch, model):
+    scratch.commit({"chart.jpg": PNG})
+    results(scratch, LOOK, call("recall", ref="c1"))
+    assert str(model.requests[-1].body).count(ENCODED) == 2
+
+
 def test_a_model_is_told_of_an_image_that_it_cannot_be_shown(scratch, model):
     scratch.commit({"chart.jpg": PNG + bytes(MAX_IMAGE_BYTES)})
     assert "bytes each" in results(scratch, LOOK)[0] and model.requests[-1].size < 50_000

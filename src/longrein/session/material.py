@@ -23,13 +23,15 @@ class Done(NamedTuple):
     def __str__(self) -> str:
         code = f", exit code {self.ended.exit_code}" if self.ended.exit_code else ""
         subject = f" `{one_line(self.subject, 120)}`" if self.subject else ""
-        return f"{self.ended.call}: {one_line(self.ended.verb, 80)}{subject} ({self.ended.status}{code})"
+        images = ", with images" if self.ended.images else ""
+        return f"{self.ended.call}: {one_line(self.ended.verb, 80)}{subject} ({self.ended.status}{code}{images})"
 
 
 class Material:
     def __init__(self) -> None:
         self.calls: dict[str, Done] = {}
         self.commands: deque[Done] = deque(maxlen=RECENT_COMMANDS)
+        self.last_runs: dict[str, Done] = {}
         self.notes: list[e.Noted] = []
         # Each entry that a finding may rest on, by its number, as one line.
         self.entries: dict[int, object] = {}
@@ -52,6 +54,7 @@ class Material:
                     self._evidence(entry.seq, done, *names)
                 if event.exit_code is not None:
                     self.commands.append(done)
+                    self.last_runs[done.subject] = done
             case e.Checked():
                 line = f"the check `{one_line(event.command, 120)}` {event.status}, {event.output}"
                 self._evidence(entry.seq, line, event.command, event.output)

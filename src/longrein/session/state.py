@@ -65,6 +65,11 @@ def state(journal: Journal, contract: Contract, objects: Objects, room: int, *mo
         f"Branch: {task.branch or branch(contract, task) or 'none; this task delivers no branch of its own'}",
         f"Changed files: {', '.join(fitting(changed, max(MIN_LIST, room // 3), 'files')) or 'none'}",
         *(_check(check.command, standing.checked.get(check.command), task) for check in contract.checks),
+        *(
+            f"Your own last run of a check: {own}"
+            for c in contract.checks
+            if (own := material.last_runs.get(c.command))
+        ),
         *([f"Verification last said: {standing.returned.reason}"] if standing.returned else []),
         *more,
         f"{WAY_BACK}: the user's folder is untouched, and the base is kept. `recall` of `diff` gives every change "

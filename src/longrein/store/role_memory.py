@@ -51,8 +51,7 @@ def forget(store: Store, notes: list[Remembered]) -> None:
 
 def _audience(contract: Contract) -> dict[str, str]:
     role, settings = contract.role, contract.settings
-    readable = (role.read, role.hide, role.reveal, role.sources, role.hosts, role.secrets)
-    scope = ledger.digest(
-        msgspec.json.encode([sorted(set(entries)) for entries in (*readable, settings.include, settings.mounts)])
-    )
+    files = (role.read, role.hide, role.reveal, role.sources, settings.include, settings.mounts)
+    beyond = (role.hosts, role.secrets, tuple(verb for verb in role.verbs if "." in verb))
+    scope = ledger.digest(msgspec.json.encode([sorted(set(entries)) for entries in (*files, *beyond)]))
     return {"project": contract.snapshot.root, "role": role.name, "scope": scope}

@@ -58,7 +58,9 @@ async def recall(
             break
     rest = numbered[len(page) :]
     more = f"[{len(rest):,} more lines. Go on with offset {rest[0].split()[0]}.]" if rest else ""
-    return Result("\n".join(page) or f"[None of its {len(lines):,} lines.]", remark=more)
+    done = None if pattern or offset > 1 else session.view(Material).calls.get(ref)
+    images = tuple(session.store.blob(image.sha256) for image in done.ended.images) if done else ()
+    return Result("\n".join(page) or f"[None of its {len(lines):,} lines.]", remark=more, images=images)
 
 
 @verb("read")

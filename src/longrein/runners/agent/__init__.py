@@ -70,9 +70,9 @@ async def _remind(session: Session, conversation: Conversation) -> None:
 async def _answer_calls(session: Session, conversation: Conversation) -> e.Step | None:
     if conversation.reply and conversation.reply.stop != "done":
         _decline(session, conversation, CUT_OFF)
-    if step := await session.gate.call_all(
-        [call for call in conversation.unanswered.values() if call.verb != "finish"]
-    ):
+    resolve = (await session.gate.catalogue()).resolve
+    work = [call for call in conversation.unanswered.values() if resolve(call).verb != "finish"]
+    if step := await session.gate.call_all(work):
         return step
     if conversation.unanswered:
         session.journal.refresh()

@@ -49,14 +49,13 @@ async def compact(
     known = learned or (conversation.opened.window if conversation.opened.model == model.name else _configured(model))
     opened = e.Opened(model.name, *await _fixed(session, ground_rules), "", known)
     tokens = min(filter(None, (fits, window.of(model, opened))))
-    summary = "" if bare else await _summary(session, model, tokens * BYTES_PER_TOKEN)
+    summary = "" if bare else _cut(await _summary(session, model, tokens * BYTES_PER_TOKEN), MAX_SUMMARY)
     with session.store.db.transaction():
         session.journal.refresh()
         opened = msgspec.structs.replace(opened, opening=_layers(session, 0))
         _must_fit(model, opened, learned=bool(learned))
         room = 0 if bare else max(0, int(tokens * window.MOST_FIXED * BYTES_PER_TOKEN) - window.Gauge(opened).size)
         layers = _layers(session, room)
-        summary = _cut(summary, min(MAX_SUMMARY, max(MIN_PART, room // 8)))
         rest = () if bare else _material_and_narrative(session, summary, room)
         session.record(
             e.Compacted(reason, summary, conversation.tokens, invariants.broken(session, layers), bare),
@@ -88,7 +87,7 @@ def _material_and_narrative(session: Session, summary: str, room: int) -> list[s
             f"Material: your {len(calls):,} calls, latest first. `recall` pages and searches each",
             state.fitting(latest, min(MAX_INDEX, max(MIN_PART, room // 16))),
         ),
-        state.quoted(state.UNVERIFIED, summary or session.view(state.Standing).summary),
+        state.quoted(state.UNVERIFIED, _cut(summary or session.view(state.Standing).summary, max(MIN_PART, room // 8))),
         *(state.quoted(title, head_and_tail(text, each, address)) for title, text, address in unseen),
     ]
 

@@ -29,7 +29,8 @@ class Gauge:
         self.least = 0
         self._window = opened.window if opened else 0
         self._counted = (0, 0)
-        self._reported: set[int] = set()
+        self._first = self._most = 0
+        self._varies = False
 
     @property
     def tokens(self) -> int:
@@ -38,7 +39,8 @@ class Gauge:
 
     def replied(self, reply: e.Replied) -> None:
         reported = reply.usage.input_tokens
-        self._reported.add(reported)
+        self._first, self._most = self._first or reported, max(self._most, reported)
+        self._varies |= reported != self._first
         if self.size / (2 * BYTES_PER_TOKEN) <= reported <= max(self.size, self._window):
             self._counted = reported, self.size
         self.size += sum(map(len, reply.items))
@@ -50,10 +52,10 @@ class Gauge:
 
     def truncated_at(self, model: Model, reply: e.Replied) -> int | None:
         """The server's real window, if it reports fewer tokens than it can possibly have been sent."""
-        reported, most = reply.usage.input_tokens, max(self._reported)
+        reported, most = reply.usage.input_tokens, self._most
         # Some proxies report a made-up figure, which is small or never changes. A real limit is a power of two.
         at_a_limit = most >= _SMALLEST_SERVER_WINDOW - 1 and 1 in (most.bit_count(), (most + 1).bit_count())
-        counts = len(self._reported) > 1 and most >= _SMALLEST_SERVER_WINDOW // 2
+        counts = self._varies and most >= _SMALLEST_SERVER_WINDOW // 2
         if reported < self.least * 0.9 and (model.provider == "ollama" or at_a_limit or counts):
             return max(_SMALLEST_SERVER_WINDOW, 1 << (most - 1).bit_length())
         return None
