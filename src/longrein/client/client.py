@@ -197,6 +197,12 @@ class Client:
         """Makes sure of a supervisor, and hands it whichever of the task's keys this environment has."""
         self.supervisor.knock(Knock(self._keys(task.root, self.store.contract(task))))
 
+    def up(self) -> None:
+        """Makes sure of a supervisor that stays, and hands it this environment's keys for all unfinished work."""
+        roots = self.store.select("open_roots")
+        found = tuple(key for root in roots for key in self._keys(root.id, self.store.contract(root)))
+        self.supervisor.knock(Knock(found, stay=True))
+
     # Deciding
 
     def approve(self, id: str, text: str = "", *, always: bool = False, budget: float | None = None) -> Task:
