@@ -1,5 +1,7 @@
 import subprocess
+import threading
 import time
+from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
 from longrein.core import events as e
@@ -32,6 +34,26 @@ def test_a_dead_supervisor_with_work_is_an_alarm_and_the_guard_starts_none(scrat
     scratch.json("guard", exit=0)
 
 
+def test_the_guard_by_itself_notifies_of_an_alarm_once(scratch, client):
+    heard = []
+
+    class Listener(BaseHTTPRequestHandler):
+        def do_POST(self):
+            heard.append(self.rfile.read(int(self.headers["content-length"])).decode())
+            self.send_response(200)
+            self.end_headers()
+
+    queue(client, contract_for(scratch, no_check=True))
+    with HTTPServer(("127.0.0.1", 0), Listener) as server:
+        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
+        config = f'notify.urls = ["json://127.0.0.1:{server.server_port}"]'
+        scratch.write({"config.toml": config}, under=scratch.home)
+        for _ in range(2):
+            scratch.json("guard", "--notify", exit=1)
+        server.shutdown()
+    assert len(heard) == 1 and "no supervisor is running" in heard[0]
+
+
 def test_work_that_a_live_supervisor_leaves_waiting_is_an_alarm_that_says_why(scratch, client):
     queue(client, contract_for(scratch, no_check=True))
     assert not alarms_at(client, time.time() + 60)
@@ -59,7 +81,7 @@ def test_a_queue_that_only_grows_is_an_alarm_and_a_burst_is_not(scratch, client)
     assert kinds == [False] * 5 + [True]
 
 
-def test_the_installed_units_are_valid_hold_no_key_and_run_the_guard_by_itself(scratch, model):
+def test_the_installed_units_hold_no_key_and_run_the_guard_by_itself(scratch, model):
     scratch.env["PATH"] += ':/odd "100%" folder'
     service, check, timer = map(Path, scratch.json("up", "--install", exit=0)["units"])
     assert service.parent == Path(scratch.env["HOME"], ".config/systemd/user")

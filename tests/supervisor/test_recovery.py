@@ -8,6 +8,7 @@ import pytest
 
 from longrein.core import events as e
 from longrein.store.audit import audit_store
+from longrein.supervisor import claims
 from longrein.supervisor.connection import is_up
 from longrein.testing import call
 from tests.calc import CHECK, DONE, FIX, GIVE_UP, role, shell
@@ -129,9 +130,10 @@ def test_a_task_that_keeps_crashing_its_supervisor_fails_and_the_others_go_on(sc
     assert [client.get(id).outcome for id in innocent] == ["delivered"] * 2
 
 
+@pytest.mark.slow
 def test_a_claim_is_shown_and_is_renewed_through_a_call_that_outlasts_its_term(scratch, model, client):
-    scratch.write({"config.toml": "claim_term_s = 1\n"}, under=scratch.home)
-    model.script([call("post", seconds=4), GIVE_UP])
+    scratch.write({"config.toml": "claim_term_s = 4\n"}, under=scratch.home)
+    model.script([call("post", seconds=6), GIVE_UP])
     role(scratch, POSTER)
     id = queue(client, contract_for(scratch, role="custom", no_check=True)).id
 
@@ -141,26 +143,57 @@ def test_a_claim_is_shown_and_is_renewed_through_a_call_that_outlasts_its_term(s
     with launched(scratch) as supervisor:
         first = scratch.until(claim_until)
         assert f":{supervisor.pid}]" in scratch.cli("ls").stdout
-        scratch.until(lambda: (claim_until() or 0) > first + 1)
-        scratch.until(lambda: client.get(id).ended)
+        # A second worker takes whatever has expired.
+        scratch.until(lambda: claims.expire(client.store) or client.get(id).ended)
+    assert client.get(id).updated > first
     assert (client.get(id).epoch, claim_until(), len(effects(scratch))) == (1, None, 1)
 
 
-def test_a_supervisor_that_slept_past_its_claims_loses_nothing(scratch, model, client):
+@pytest.mark.parametrize("taken_over", [False, True])
+def test_a_holder_that_sleeps_past_its_term_goes_on_only_if_nobody_took_over(scratch, model, client, taken_over):
     scratch.write({"config.toml": "claim_term_s = 1\n"}, under=scratch.home)
     gate = Gate(DONE)
     model.script([FIX, gate])
     id = submit(scratch)
     scratch.until(lambda: gate.arrived)
     supervisor = psutil.Process(crashing.supervisor_pid(scratch))
-    supervisor.suspend()
+    with client.store.db.transaction():  # So that it does not fall asleep in the middle of a write.
+        supervisor.suspend()
+        scratch.until(lambda: supervisor.status() == psutil.STATUS_STOPPED)
     try:
         (alarm,) = scratch.until(lambda: scratch.json("guard"))
+        if taken_over:
+            theirs = claims.claim(client.store, *claims.expire(client.store), "another worker", 600)
+        gate.open()
     finally:
         supervisor.resume()
-    gate.open()
     assert (alarm["kind"], alarm["task"]) == ("stalled", id)
-    assert scratch.json("wait", id, exit=0)["usage"]["requests"] == 2 and client.get(id).epoch == 1
+    if taken_over:
+        scratch.until(lambda: "has lapsed" in (client.places.state / "supervisor.log").read_text())
+        assert client.get(id) == theirs and "longrein/" not in scratch.git("branch")
+    else:
+        assert scratch.json("wait", id, exit=0)["usage"]["requests"] == 2 and client.get(id).epoch == 1
+
+
+def test_up_hands_its_keys_to_the_tasks_that_down_left(scratch, model, client):
+    model.script([FIX, gate := Gate(DONE)])
+    id = submit(scratch)
+    scratch.until(lambda: gate.arrived)
+    scratch.json("down", exit=0)
+    gate.open()
+    scratch.json("up", exit=0)
+    scratch.until(lambda: client.get(id).ended or client.get(id).request)
+    assert client.get(id).outcome == "delivered" and not events(client, id, e.Lapsed)
+
+
+@pytest.mark.slow
+def test_a_task_whose_ledger_is_damaged_does_not_stop_the_others(scratch, model, client):
+    model.script([FIX, DONE])
+    contract = contract_for(scratch, checks=[CHECK])
+    damaged, whole = (queue(client, contract).id for _ in range(2))
+    client.store.db.execute("UPDATE events SET body = x'7a00' WHERE task = :id", {"id": damaged})
+    run_until(scratch, lambda: client.get(damaged).ended and client.get(whole).ended)
+    assert (client.get(damaged).cause, client.get(whole).outcome) == ("environment", "delivered")
 
 
 def test_idle_sleep_is_held_off_while_work_runs_and_not_after_a_crash(scratch, model, client):

@@ -5,6 +5,8 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from typing import NamedTuple
 
+import msgspec
+
 from longrein.core import events as e
 from longrein.core.role import Limits
 from longrein.core.task import Spend
@@ -17,6 +19,8 @@ from longrein.store.store import new_id
 CLOCK_S, RESERVED_POLL_S = 1.0, 0.05
 
 Stop = e.Asked | e.Ended
+_REFUSED = e.Ended("error", "The budget ran out, and no more was granted.", "budget")
+_limits = msgspec.json.Decoder(Limits).decode
 
 
 class Budget(NamedTuple):
@@ -41,20 +45,11 @@ class Budget(NamedTuple):
         return None
 
 
-class _RootLimits:
-    """Read once for a ledger. They are in the root's contract, which never changes."""
-
-    limits: Limits | None = None
-
-    def apply(self, entry: e.Entry) -> None:
-        pass
-
-
 def budgets(session: Session) -> list[Budget]:
     """The tree's, and for a child also its own."""
-    task, store, root = session.task, session.store, session.view(_RootLimits)
-    root.limits = root.limits or (store.contract(store.get(task.root)) if task.parent else session.contract).role.limits
-    found = [_budget(session, task.root, root.limits, store.tree_spend(task.root))]
+    task, store = session.task, session.store
+    limits = _limits(store.db.run("limits", root=task.root)[0][0])
+    found = [_budget(session, task.root, limits, store.tree_spend(task.root))]
     if task.parent:
         found.append(_budget(session, task.id, session.contract.role.limits, task.spend))
     return found
@@ -82,10 +77,10 @@ def may_spawn(session: Session, count: int) -> Stop | None:
 
 
 def left(session: Session) -> str:
-    all = budgets(session)
-    usd = min(budget.limits.usd - budget.spend.usd for budget in all)
-    turns = min(budget.limits.turns - budget.spend.requests for budget in all)
-    minutes = min(_seconds_left(session, budget) for budget in all) / 60
+    bounds = budgets(session)
+    usd = min(budget.limits.usd - budget.spend.usd for budget in bounds)
+    turns = min(budget.limits.turns - budget.spend.requests for budget in bounds)
+    minutes = min(_seconds_left(session, budget) for budget in bounds) / 60
     return f"${max(usd, 0):.2f}, {max(turns, 0):,} turns, {max(minutes, 0):.0f} minutes"
 
 
@@ -113,7 +108,8 @@ async def reserved(session: Session, at_most: Callable[[], e.Usage]) -> AsyncIte
 
 async def in_time(session: Session, runner: Runner) -> e.Step:
     """Runs a runner for as long as the budget has time. A call that is cut short is rolled back, as after a crash."""
-    if step := refused(session) or _late(session, budgets(session)):
+    bounds = budgets(session)
+    if step := _REFUSED if any(budget.refused for budget in bounds) else _late(session, bounds):
         return step
     loop = asyncio.get_running_loop()
     timer: asyncio.TimerHandle
@@ -142,13 +138,13 @@ def reserve(session: Session, id: str, usd: float, tokens: int) -> e.Step | bool
     """True once it is reserved, and False while only the reservations of others are in the way."""
     db, task, cap = session.store.db, session.task, session.services.config.daily_usd
     with db.transaction():
-        all = budgets(session)
-        if step := _exhausted(session, all):
+        bounds = budgets(session)
+        if step := _exhausted(session, bounds):
             return step
         if cap and (today := queue.spent_today(db)) >= cap:
             # Back to the queue, where admission holds it until there is room.
             return e.Waiting(f"The daily cap of ${cap:g} is spent.", db.now())
-        if all[0].used_up(*db.run("reserved", root=task.root)[0]):
+        if bounds[0].used_up(*db.run("reserved", root=task.root)[0]):
             return False
         if cap and today + db.run("reserved_by_all")[0][0] >= cap:
             return False
@@ -168,15 +164,15 @@ def _budget(session: Session, owner: str, first: Limits, spend: Spend) -> Budget
     return Budget(owner, limits, spend, n, first.usd, bool(refused))
 
 
-def _exhausted(session: Session, all: list[Budget]) -> Stop | None:
-    for budget in all:
+def _exhausted(session: Session, bounds: list[Budget]) -> Stop | None:
+    for budget in bounds:
         if limit := budget.used_up():
             return _run_out(session, budget, limit)
-    return _late(session, all)
+    return _late(session, bounds)
 
 
-def _late(session: Session, all: list[Budget]) -> Stop | None:
-    late = next((budget for budget in all if _seconds_left(session, budget) <= 0), None)
+def _late(session: Session, bounds: list[Budget]) -> Stop | None:
+    late = next((budget for budget in bounds if _seconds_left(session, budget) <= 0), None)
     return _run_out(session, late, f"{late.limits.minutes:g} minutes") if late else None
 
 
@@ -191,6 +187,3 @@ def _run_out(session: Session, budget: Budget, limit: str, **more: int) -> Stop:
     whose = "" if budget.owner == session.task.id else f" that task {budget.owner} shares with all beneath it"
     id, reason = f"budget/{budget.owner}/{budget.rounds}", f"The budget of {limit}{whose} is used up."
     return session.request(id, "budget", reason, (), budget_of=budget.owner, more_usd=budget.first_usd, **more)
-
-
-_REFUSED = e.Ended("error", "The budget ran out, and no more was granted.", "budget")

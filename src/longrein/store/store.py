@@ -77,7 +77,7 @@ class Store:
             lane, record = queue.Lane.of(contract).text, ledger.encode(task).decode()
             words = f"{id} {task.title} {task.role} {os.path.basename(project)}".casefold()
             self.db.run("create_task", **msgspec.structs.asdict(task), lane=lane, words=words, record=record)
-            self.db.run("count_task", root=task.root)
+            self.db.run("count_task", root=task.root, limits=ledger.encode(contract.role.limits).decode())
             queue.moved(self.db, task, None)
             return task
 

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 
+from longrein.core.contract import Contract
 from longrein.core.errors import StaleClaim
 from longrein.core.task import Task
 from longrein.session.conduct import conduct
@@ -16,13 +17,16 @@ log = logging.getLogger(__name__)
 # Two renewals can be late before a claim is.
 RENEWALS_PER_TERM = 3
 
+# What a session has read of its task, which the task's next session here need not read again.
+Known = tuple[Journal, Contract]
+
 
 class Holding:
-    def __init__(self, services: Services, claimed: Task, journal: Journal | None = None) -> None:
+    def __init__(self, services: Services, claimed: Task, known: Known | None = None) -> None:
         """Starts at once. `job` ends when the claim has been given up or lost, and fails only if the store does."""
-        journal = journal or Journal(services.store, claimed)
+        self.known = journal, contract = known or (Journal(services.store, claimed), services.store.contract(claimed))
         journal.begin(claimed)
-        self.session = Session(services, journal, services.store.contract(claimed))
+        self.session = Session(services, journal, contract)
         self._claimed, self._lost = claimed, False
         self.job = asyncio.create_task(self._conduct())
 

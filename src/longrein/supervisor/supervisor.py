@@ -10,7 +10,6 @@ from functools import partial
 
 from longrein.core.errors import Problem, StoreFault
 from longrein.core.task import Task
-from longrein.session.journal import Journal
 from longrein.settings.config import user_config
 from longrein.settings.places import Places
 from longrein.store import Store, queue
@@ -19,7 +18,7 @@ from longrein.supervisor import admission, claims, guard, wiring
 from longrein.supervisor.awake import Awake
 from longrein.supervisor.connection import Knock, keeper_lives
 from longrein.supervisor.door import Door
-from longrein.supervisor.holding import Holding
+from longrein.supervisor.holding import Holding, Known
 from longrein.supervisor.keeper import Keeper
 from longrein.supervisor.keychain import Keychain
 from longrein.supervisor.outbox import Outbox
@@ -49,8 +48,8 @@ class Supervisor:
         self.outbox, self.schedules = Outbox(self.store), Schedules(places, self.store)
         self._keeper, self._awake, self._probation = Keeper(places, wanted=not stay), Awake(), Probation(())
         self._holder = f"{socket.gethostname()}:{os.getpid()}"
-        # The ledgers of parents that are waiting for their children.
-        self._journals: dict[str, Journal] = {}
+        # Of tasks that will soon be back, such as a parent that wakes for each of its children.
+        self._known: dict[str, Known] = {}
         self._alarms: dict[tuple[str, str | None], guard.Alarm] = {}
         self._wake = asyncio.Event()
         self.services.wake = self._wake.set
@@ -146,7 +145,7 @@ class Supervisor:
         with self.store.db.transaction():
             claimed = self._claim_suspect() or list(admission.admit(self.store, config, self._holder))
         for task in claimed:
-            self.running[task.id] = holding = Holding(self.services, task, self._journals.pop(task.id, None))
+            self.running[task.id] = holding = Holding(self.services, task, self._known.pop(task.id, None))
             holding.job.add_done_callback(partial(self._let_go, holding))
 
     def _claim_suspect(self) -> list[Task]:
@@ -162,7 +161,7 @@ class Supervisor:
         if self.running.get(task.id) is holding:
             del self.running[task.id]
             if task.state in ("waiting", "queued"):
-                self._journals[task.id] = holding.session.journal
+                self._known[task.id] = holding.known
         if task.ended and not task.parent:
             self._forget(task.id)
         if not task.parent or task.state == "waiting_for_approval":
@@ -182,12 +181,12 @@ class Supervisor:
 
     def _forget_ended(self) -> None:
         """A task that is cancelled while it is parked ends without passing through here."""
-        for id in self.keychain.roots | self._journals.keys():
+        for id in self.keychain.roots | self._known.keys():
             if self.store.db.run("has_ended", id=id):
                 self._forget(id)
 
     def _forget(self, id: str) -> None:
-        self._journals.pop(id, None)
+        self._known.pop(id, None)
         self.keychain.forget(id)
         self._keeper.forget(id)
 

@@ -5,7 +5,6 @@ import click
 from longrein.cli.output import Styled, field, json_option, say, say_json
 from longrein.client import Client
 from longrein.core.errors import Problem
-from longrein.supervisor.connection import Knock
 
 
 @click.command()
@@ -25,7 +24,7 @@ def command(foreground: bool, install: bool, as_json: bool) -> None:
         if not serve(client.places, stay=True):
             raise Problem("A supervisor is running already; `longrein down` stops it.")
     else:
-        client.supervisor.knock(Knock(stay=True))
+        client.up()
         if as_json:
             say_json({"running": True})
         else:

@@ -34,6 +34,9 @@ CREATE TABLE extensions (
     tasks INTEGER NOT NULL,
     refused INTEGER NOT NULL
 );
+
+-- The root's limits, so that its children need not read its contract; and the most that one request has cost.
+ALTER TABLE spend ADD COLUMN limits TEXT;
 ALTER TABLE spend ADD COLUMN dearest DOUBLE PRECISION NOT NULL DEFAULT 0;
 
 -- For each hour since 1970: the money spent, and how much longer the queue became.

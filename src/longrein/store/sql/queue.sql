@@ -67,6 +67,9 @@ SELECT COUNT(*), COALESCE(SUM(usd), 0), COALESCE(SUM(tokens), 0) FROM reservatio
 -- name: reserved_by_all
 SELECT COALESCE(SUM(usd), 0) FROM reservations;
 
+-- name: limits
+SELECT limits FROM spend WHERE root = :root;
+
 -- name: dearest
 SELECT dearest FROM spend WHERE root = :root;
 

@@ -53,6 +53,9 @@ SELECT record FROM tasks WHERE open = 1 AND state = :state ORDER BY priority DES
 -- name: claimed
 SELECT record FROM tasks WHERE open = 1 AND state IN ('running', 'compacting', 'verifying');
 
+-- name: open_roots
+SELECT record FROM tasks WHERE open = 1 AND id = root;
+
 -- name: any_open
 SELECT 1 FROM tasks WHERE open = 1 LIMIT 1;
 
@@ -81,7 +84,7 @@ SELECT data FROM blobs WHERE sha256 = :sha256;
 SELECT sha256 FROM holdings WHERE task = :task AND sha256 >= :prefix AND sha256 < :prefix || 'g' LIMIT 1;
 
 -- name: count_task
-INSERT INTO spend (root, tasks) VALUES (:root, 0) ON CONFLICT (root) DO UPDATE SET tasks = spend.tasks + 1;
+INSERT INTO spend (root, limits) VALUES (:root, :limits) ON CONFLICT (root) DO UPDATE SET tasks = spend.tasks + 1;
 
 -- name: add_spend
 UPDATE spend SET
