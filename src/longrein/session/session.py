@@ -76,8 +76,9 @@ class Session:
             if not self._box:
                 self._box, notice = await self.authority.agent_box(), NEW_BOX
             elif not self._box.running:
+                limit = self._box.box.stopped_at
                 await self._box.start()
-                notice = RESTARTED_BOX
+                notice = RESTARTED_BOX + f" It had hit its limit of {limit}." * bool(limit)
             else:
                 return self._box
             self.record(*[e.Told("box", notice)] * self.view(Calls).box_used, self._box.event())
