@@ -209,6 +209,7 @@ def test_on_the_host_every_report_says_so_and_an_editable_install_imports_the_co
     change = call("write", path="src/pkg/__init__.py", content="VALUE = 2\n")
     task = run(boxed, [change, DONE], "--check", "python -c 'import pkg; assert pkg.VALUE == 1'", exit=1)
     assert (task["checks"][0]["before"], task["checks"][0]["after"]) == ("passed", "failed")
+    assert "There was no box" in boxed.cli("show", task["id"]).stdout
     assert "There was no box" in boxed.cli("run", "Fix add", "--dry-run").stdout
     assert boxed.cli("audit", task["id"]).returncode == 0
 

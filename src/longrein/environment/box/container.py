@@ -7,7 +7,7 @@ import os
 import secrets
 import shutil
 import subprocess
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -21,6 +21,7 @@ from longrein.environment.box import cgroups
 from longrein.environment.box.limits import Allowance, LimitedBox
 from longrein.environment.box.link import executor_command
 from longrein.environment.box.spec import Mount, Spec
+from longrein.environment.box.watch import Watch
 
 PYTHON = "python3"
 ENGINE_TIMEOUT_S = 120
@@ -43,6 +44,8 @@ class Engine(NamedTuple):
     # Those that make files in a mount belong to the user.
     user_options: tuple[str, ...]
     controllers: frozenset[str]
+    # Whether its containers' processes are ours to watch.
+    watchable: bool = False
 
 
 class Container:
@@ -93,8 +96,8 @@ class ContainerBox(LimitedBox):
             "cpu": (allowance.cpus_words, f"--cpu-quota={int(limits.cpus * cgroups.PERIOD_US)}"),
         }
         held = {name: parts for name, parts in known.items() if name in engine.controllers}
-        in_force = (allowance.temporary_words, *(f"{words} (cgroup)" for words, *_ in held.values()))
-        super().__init__(kind, PYTHON, allowance, versions, in_force)
+        self._outside = Watch(allowance, held, possible=engine.watchable)
+        super().__init__(kind, PYTHON, allowance, versions, (allowance.temporary_words, *self._outside.in_force))
         self._program, self._name = program, f"longrein-{secrets.token_hex(8)}"
         self.options = [f"--name={self._name}", *(option for _, *options in held.values() for option in options)]
         # A container sees its own group here, wherever its engine runs.
@@ -105,6 +108,16 @@ class ContainerBox(LimitedBox):
             for file in cgroups.COUNTERS[name]
         }
 
+    async def start(self, argv: Sequence[str], *, env: Mapping[str, str], fds: Sequence[int] = ()) -> None:
+        await super().start(argv, env=env, fds=fds)
+        try:
+            if self._outside.needed:
+                (found,) = await asyncio.to_thread(_ask, self._program, "container", "inspect", self._name)
+                self._outside.begin(found["State"]["Pid"], own_users=os.getuid() != 0)
+        except BaseException:
+            await self.close()
+            raise
+
     async def exceeded(self) -> str | None:
         for path, words in list(self._counters.items()):
             try:
@@ -114,7 +127,7 @@ class ContainerBox(LimitedBox):
                 self._counters.pop(path, None)
             except (OSError, Fault):
                 break
-        return None
+        return self._outside.exceeded()
 
     async def release(self) -> None:
         # A container outlives a client that did not end well.
@@ -152,7 +165,8 @@ def _engine(program: str) -> Engine:
     info, own = _ask(program, "info", "--format={{json .}}"), f"--user={os.getuid()}:{os.getgid()}"
     if host := info.get("host"):
         options = (own, "--read-only-tmpfs=false", *["--userns=keep-id"] * host["security"]["rootless"])
-        return Engine(info["version"]["Version"], options, frozenset(host.get("cgroupControllers") or ()))
+        controllers = frozenset(host.get("cgroupControllers") or ())
+        return Engine(info["version"]["Version"], options, controllers, not host["serviceIsRemote"])
     if not info.get("ServerVersion"):
         raise Fault(" ".join(info.get("ServerErrors") or ["the engine does not answer"]))
     rootless = any("rootless" in option for option in info.get("SecurityOptions") or ())
