@@ -183,15 +183,17 @@ class Gate:
         session.record(e.Rehearsed(use.call, verb.name, text[-MAX_SHOWN:]))
         return None
 
+    def _is_risky(self, verb: Verb) -> bool:
+        privileged = self._session.contract.role.secrets or self._session.authority.granted("secret")
+        return verb.effect == "external" or (verb.effect == "workspace" and bool(privileged))
+
     def _unapproved(self, use: Use, verb: Verb, given: dict[str, Any]) -> Result | e.Step | None:
         role, action = self._session.contract.role, {"verb": verb.name, "arguments": given}
         if lists(role.ask_first, verb.name):
             why = "the role asks first"
         elif verb.effect == "external" and not lists(role.unattended, verb.name):
             why = "it acts outside the box"
-        elif (verb.effect == "external" or (role.secrets and verb.effect != "read")) and (
-            broken := self._session.view(Calls).broken_invariants
-        ):
+        elif (broken := self._session.view(Calls).broken_invariants) and self._is_risky(verb):
             why = f"after compaction the prompt lacks its {', '.join(broken)}"
         else:
             return None
