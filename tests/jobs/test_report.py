@@ -113,6 +113,16 @@ def test_nothing_outside_the_lease_or_hidden_in_it_is_read(scratch, model, kb):
     assert len(task["refusals"]) == 5 and "CANARY" not in model.requests[-1].text
 
 
+def test_a_revoked_source_can_be_neither_read_nor_cited(scratch, model, kb):
+    def revoking(request):
+        scratch.json("revoke", scratch.json("ls")[0]["id"], f"source:{kb}")
+        return [READ, call("search_sources", query="refunds"), call("list_sources")]
+
+    task = ask(scratch, kb, [READ, revoking, answer(("policy.md", REFUNDS)), GIVE_UP], exit=3)
+    assert len(task["refusals"]) == 3 and all(f"revoked source:{kb}" in text for text in said(model)[1:4])
+    assert "Verification failed" in model.requests[-1].last and "revoked" in model.requests[-1].last
+
+
 def test_by_default_the_source_is_the_working_folder_without_what_git_ignores(scratch, model):
     scratch.commit({".gitignore": "*.local.md\nsite/\n", "guide.md": "Public"})
     scratch.write({"mine.local.md": "CANARY", "site/built.html": "Built"})
@@ -154,5 +164,6 @@ def test_citations_and_scope_outlast_compaction_and_reach_no_other_task(scratch,
     opening = model.requests[-1].opening
     assert scratch.events(task["id"], "compacted") and task["result"]["claims"][0]["citations"][0]["call"] == "c1"
     assert f"Sources: {kb}\n" in opening and f"{kb}/policy.md: c1" in opening and f"finding: {REFUNDS}" in opening
+    assert f"source:{kb} is held" in opening
     assert ask(scratch, kb, [answer(("policy.md", REFUNDS))], exit=1)["cause"] == "check_failed"
     assert REFUNDS not in model.requests[-1].opening

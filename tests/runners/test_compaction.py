@@ -3,7 +3,6 @@ import itertools
 import pytest
 
 from longrein import Client
-from longrein.core import events as e
 from longrein.testing import Error, Reply, call
 from tests.calc import CHECK, DONE, FIX, GIVE_UP, WRONG_FIX, role, run, shell
 from tests.remains import kill_supervisor
@@ -40,8 +39,7 @@ def openings(model):
 
 
 def steer(scratch, text):
-    with Client(scratch.repo, home=scratch.home) as client:
-        client.store.append(client.tasks()[0].id, e.Steered(text, "tester"))
+    scratch.json("steer", scratch.json("ls")[0]["id"], text)
 
 
 def only_grow(model):

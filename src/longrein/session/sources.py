@@ -40,8 +40,7 @@ class Place(NamedTuple):
 
 
 def lapsed(session: "Session", source: str) -> str | None:
-    session.journal.refresh()
-    return None if source in session.contract.sources else "this task holds no lease on it"
+    return session.authority.keeper.lapsed(f"source:{source}")
 
 
 def locate(session: "Session", written: str) -> Place:

@@ -4,6 +4,7 @@ import datetime
 import posixpath
 from collections.abc import Iterator
 
+from longrein.core.leases import Leases
 from longrein.core.role import lists
 from longrein.core.scope import ALWAYS_PROTECTED
 from longrein.core.text import some
@@ -69,14 +70,18 @@ def contract_text(session: Session) -> str:
         section("Added by the user since", steers),
         section("The user forbids", contract.forbid),
         section("Checks that must pass", (f"`{check.command}`" for check in contract.checks)),
-        section("Reach", (f"{label}: {value}" for label, value in reach.items() if value)),
+        section(
+            "Reach", [*(f"{label}: {value}" for label, value in reach.items() if value), *session.authority.briefing()]
+        ),
     )
     return "\n\n".join(filter(None, sections))
 
 
 def means(session: Session) -> list[str]:
     """The lines of the state that only a running task has."""
-    return [f"Budget left: {budget.left(session)}"]
+    held, now = session.view(Leases), session.store.db.now()
+    leases = [held.lapsed(grant, now) or f"{grant} is held" for grant in sorted({*held.standing, *held.ever_approved})]
+    return [f"Leases: {some(leases, MAX_NAMES) or 'none'}", f"Budget left: {budget.left(session)}"]
 
 
 def handed_on(session: Session) -> str:
