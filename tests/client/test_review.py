@@ -1,5 +1,8 @@
 """`longrein review`."""
 
+import json
+import re
+
 import pytest
 
 from longrein.testing import call
@@ -26,6 +29,19 @@ def test_work_counts_as_merged_however_it_was_taken(scratch):
     assert (review["delivered"], review["merged"], review["merge_unknown"]) == (4, 3, 0)
     assert (review["usd"], review["usd_per_merged"]) == pytest.approx((0.24, 0.08))
     assert "3 of 4 delivered (75%)" in scratch.cli("review").stdout
+
+
+def test_the_change_that_a_review_names_does_allow_the_action(scratch, model):
+    address = model.url.removeprefix("http://")
+    tunnel = f"c = h.HTTPConnection(os.environ['HTTPS_PROXY'][7:].strip('/')); c.set_tunnel('{address}'); c.connect()"
+    fetch = shell(f'python -c "import http.client as h, os; {tunnel}"')
+    turns = [fetch, call("write", path="a[1].txt", content=""), call("list"), GIVE_UP]
+    keys = {"verbs": ["shell", "write", "finish"], "write": ["calc.py"], "hosts": ["localhost:1"]}
+    assert len(run(scratch, turns, *role(scratch, json.dumps({"extends": "builder", **keys})))["refusals"]) == 3
+    for refusal in scratch.json("review")["refusals"]:
+        entry, key = re.findall("`(.*?)`", refusal["change"])
+        keys[key].append(entry)
+    assert run(scratch, turns, *role(scratch, json.dumps({"extends": "builder", **keys})))["refusals"] == []
 
 
 def test_false_claims_waits_and_refusals_are_counted(scratch, tmp_path):

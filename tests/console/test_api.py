@@ -141,3 +141,16 @@ def test_a_long_ledger_and_a_long_output_are_shown_in_parts(scratch, console):
     seq = scratch.events(id, "call_ended")[0]["seq"]
     assert "Download the whole" in console.get(f"/tasks/{id}/events/{seq}").text
     assert console.get(f"/tasks/{id}/events/{seq}?whole=1").text.split() == [str(n + 1) for n in range(50000)]
+
+
+def test_alarms_show_and_a_purged_task_still_has_its_pages(scratch, console):
+    scratch.write({"config.toml": "[guard]\nunanswered_hours = 1e-9"}, under=scratch.home)
+    id = run(scratch, [call("unknown"), FIX, shell("true"), DONE], *role(scratch, ASKS_FIRST), exit=4)["id"]
+    assert [alarm["task"] for alarm in console.get("/api/guard").json] == [id]
+    assert f"Task {id} has waited" in console.get("/").text
+    console.post(f"/api/tasks/{id}/approve")
+    scratch.json("wait", id, exit=0)
+    scratch.json("purge", id, "--yes")
+    for path in ("/", "/review", *(f"/tasks/{id}{page}" for page in ("", "/diff", "/events/5", "/export"))):
+        answer = console.get(path)
+        assert (answer.status, "Fix add" in answer.text, "a + b" in answer.text) == (200, False, False)

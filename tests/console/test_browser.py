@@ -76,6 +76,27 @@ def test_a_task_is_submitted_paused_resumed_and_cancelled_on_a_phone(scratch, co
     assert (task["outcome"], [check["command"] for check in task["checks"]]) == ("cancelled", [CHECK])
 
 
+def test_a_task_is_steered_has_a_lease_revoked_and_is_answered_and_retried(scratch, console, page):
+    options = role(scratch, "extends: builder\nverbs: [ask, finish]\nhosts: ['localhost:1', 'localhost:2']")
+    id = run(scratch, [call("ask", question="Which way?"), GIVE_UP], *options, exit=4)["id"]
+    page.goto(console.page(f"/tasks/{id}"))
+    press(page, "Revoke host:localhost:2")
+    expect(page.locator(".lease", has_text="localhost:2")).to_contain_text("revoked")
+    expect(page.get_by_role("button", name="Revoke")).to_have_count(1)
+    page.get_by_label("An instruction to add").fill("Keep it short")
+    press(page, "Steer")
+    expect(page.locator(".timeline .person", has_text="Keep it short")).to_be_visible()
+    page.get_by_label("Your answer").fill("Northwards")
+    press(page, "Answer")
+    expect(state(page)).to_have_text("gave up")
+    assert "Keep it short" in scratch.model.requests[-1].text
+    assert "Northwards" in scratch.model.requests[-1].text
+
+    press(page, "Retry")
+    expect(state(page)).to_have_text("needs you")
+    assert f"/tasks/{scratch.json('inbox')[0]['id']}?" in page.url
+
+
 def test_the_overview_is_live_and_keeps_what_is_being_typed(scratch, console, page):
     page.goto(console.url)
     id = run(scratch, [shell("rm calc.py"), GIVE_UP], *role(scratch, ASKS_FIRST), exit=4)["id"]

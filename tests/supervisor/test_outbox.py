@@ -1,5 +1,6 @@
 """Notifications and traces, sent to a server of the test's own."""
 
+import asyncio
 import json
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -7,6 +8,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
+from longrein.client import Client
+from longrein.supervisor.outbox import Outbox
 from longrein.testing import call, finish
 from tests.calc import CHECK, DONE, FIX, role, run, shell
 
@@ -119,3 +122,22 @@ def test_a_trace_has_the_task_its_requests_and_its_verbs_and_no_content(scratch,
     assert {one.key: one.value.int_value for one in chat.attributes}["gen_ai.usage.input_tokens"] > 0
     for content in ("private", "Fix add", "calc.py", "Made add", CHECK, str(scratch.repo)):
         assert content.encode() not in body
+
+
+def test_an_alarm_is_sent_once(scratch, receiver):
+    async def supervise():
+        with Client(home=scratch.home) as client:
+            outbox = Outbox(client.store)
+            outbox.tick(client.config)
+            outbox.alarm("disk", "The disk is nearly full.")
+            await outbox.close()
+
+    notify(scratch, receiver, 'on = ["ended"]')
+    asyncio.run(supervise())
+    assert not receiver.taken
+    notify(scratch, receiver)
+    for _ in range(2):
+        asyncio.run(supervise())
+    assert [json.loads(body)["message"].splitlines() for body in receiver.taken] == [
+        ["The disk is nearly full.", "longrein guard"]
+    ]

@@ -172,6 +172,8 @@ def _change(store: Store, id: str, what: str, why: str) -> str | None:
     path = "/" + re.sub(r"([*?[\\])", r"\\\1", target)
     if "no such verb" in why:
         return f"add `{target}` to `verbs`"
+    if why == "it is not on the task's list":
+        return f"add `{target.removeprefix('to ')}` to `hosts`"
     if why == "this role is read-only" or (why == "it is read-only" and not role.write):
         return f"add {f'`{path}`' if action == 'write' else 'the path'} to `write`, and `delivered` to `outcomes`"
     if "outside the write scope" in why:

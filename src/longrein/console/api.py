@@ -8,7 +8,7 @@ from typing import Annotated, Any, NamedTuple, TypeVar
 import msgspec
 from msgspec import Meta
 
-from longrein.client import Client, Submission, timeline
+from longrein.client import Client, Submission, again, timeline
 from longrein.client import graph as graphs
 from longrein.client import guard as guarding
 from longrein.client import review as reviewing
@@ -124,6 +124,30 @@ def reject(client: Client, id: str, reason: str = "", request: Shown = None) -> 
 def answer(client: Client, id: str, text: str, request: Shown = None) -> Json:
     """Answers a task's question, or picks one of its choices."""
     return client.report(client.answer(_still_asking(client, id, request), text))
+
+
+@route("POST", "/tasks/{id}/steer")
+def steer(client: Client, id: str, text: str) -> Json:
+    """Adds an instruction to a task's contract."""
+    return client.report(client.steer(id, text))
+
+
+@route("POST", "/tasks/{id}/revoke")
+def revoke(client: Client, id: str, grant: str | None = None) -> Json:
+    """Takes a grant, or with none every one, from a task and all beneath it."""
+    return client.report(client.revoke(id, grant))
+
+
+@route("POST", "/tasks/{id}/retry")
+def retry(client: Client, id: str, from_call: str | None = None) -> Json:
+    """Queues a new task with an ended one's contract."""
+    return client.report(again.retry(client, id, from_call))
+
+
+@route("POST", "/tasks/{id}/continue")
+def continue_(client: Client, id: str, text: str) -> Json:
+    """Queues a new task that builds on an ended one's work."""
+    return client.report(again.continue_(client, id, text))
 
 
 @route("POST", "/tasks/{id}/pause")

@@ -11,6 +11,7 @@ from msgspec import Meta
 from longrein.client import Client, guard, overview
 from longrein.client import review as reviewing
 from longrein.client.blame import blame
+from longrein.client.grants import grants
 from longrein.client.graph import nodes
 from longrein.console import diffs, graph, markup, steps
 from longrein.console.api import Seq
@@ -20,6 +21,7 @@ from longrein.core import images, reach
 from longrein.core.contract import Contract
 from longrein.core.errors import Fault, Problem
 from longrein.core.lifecycle import State
+from longrein.core.role import MODEL_RUNNERS
 from longrein.core.task import Spend, Task
 from longrein.settings.roles import DEFAULT_ROLE, Roles
 
@@ -172,6 +174,8 @@ def _view(client: Client, task: Task, entries: list[e.Entry], diff_lines: int) -
         **_row(client, task)._asdict(),
         "contract": contract,
         "reach": reach.of_contract(contract) if contract else {},
+        "grants": grants(store, task, contract) if contract and not task.ended else {},
+        "has_agent": contract and contract.role.runner in MODEL_RUNNERS,
         "ancestors": list(_ancestors(client, task))[::-1],
         "waiting": list(itertools.islice(client.needing_a_person(task), TASKS)),
         "blame": blame(store, task),

@@ -53,3 +53,7 @@ SELECT
 
 -- name: began_delivering
 SELECT 1 FROM events WHERE task = :task AND kind = 'delivering' LIMIT 1;
+
+-- name: lease_events
+SELECT seq, at, kind, body FROM events
+WHERE task = :task AND kind IN ('leased', 'asked', 'answered', 'revoked') ORDER BY seq;
