@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from longrein.client import access, submission
+from longrein.client import access, submission, workflows
 from longrein.client.report import report
 from longrein.client.submission import Submission
 from longrein.core import events as e
@@ -96,6 +96,8 @@ class Client:
     def queue(self, contract: Contract, *events: e.Event, key: str | None = None, priority: int = 0) -> Task:
         """Queues a finished contract, with the `events` that its ledger starts with."""
         id, store = new_id(), self.store
+        contract, planned = workflows.detach(contract)
+        events = (*planned, *events)
         # First, so that nothing is queued unless a supervisor is up and has the keys.
         self.supervisor.knock(Knock(self._keys(id, contract)))
         with store.db.transaction():

@@ -6,11 +6,13 @@ from typing import Annotated, Any, Literal
 import msgspec
 from msgspec import Meta, Struct
 
+from longrein.client import workflows
 from longrein.core import servers
 from longrein.core.config import Config, Port, Project
 from longrein.core.contract import Check, Contract, Destination, Model, Snapshot
 from longrein.core.documents import convert
 from longrein.core.errors import Problem
+from longrein.core.handover import Handover, planner_role
 from longrein.core.role import Role
 from longrein.core.scope import Glob, Scope
 from longrein.environment import snapshot
@@ -50,6 +52,11 @@ class Submission(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=
     issue: Text | None = None
     # Whether a person converses with the role before it finishes.
     chat: bool = False
+    # A workflow to run: a file, a name, or the workflow itself. The goal may then be empty.
+    workflow: Text | dict[str, Any] | None = None
+    # For a role that plans: confirm its intent in advance; or take its plan as the result, and run none of it.
+    yes: bool = False
+    plan_only: bool = False
     # Passed to the role's runner.
     input: Any = None
 
@@ -72,9 +79,10 @@ def checked_goal(text: str) -> str:
 
 def draft(places: Places, config: Config, where: Location, asked: Submission, path: str, *, keyless: bool) -> Contract:
     """The contract, still without its snapshot. A `keyless` one is only for looking at."""
-    goal = checked_goal(asked.goal)
+    goal = "" if asked.workflow and not asked.goal.strip() else checked_goal(asked.goal)
     catalogue = Roles(places, where.root)
-    role = with_real_sources(_with_options(catalogue.get(asked.role), asked), where.root, where.folder, asked.sources)
+    goal, role, input = _subject(places, where, catalogue, asked, goal)
+    role = with_real_sources(_with_options(role, asked), where.root, where.folder, asked.sources)
     roles = catalogue.closure(role.delegates)
     roles = {name: with_real_sources(other, where.root, where.folder) for name, other in roles.items()}
     trust.require(places, where.root, trust.requests(config, where.root, catalogue, {role.name, *roles}))
@@ -99,7 +107,7 @@ def draft(places: Places, config: Config, where: Location, asked: Submission, pa
         allow_test_changes=_from_top(asked.allow_test_changes, where),
         deliver=asked.deliver,
         destination=_destination(config, where, asked, keyless),
-        input=asked.input,
+        input=input,
     )
 
 
@@ -133,6 +141,20 @@ def _destination(config: Config, where: Location, asked: Submission, keyless: bo
     if to.forge and not keyless:
         forge.connect(config, to)  # A missing token should show before the work, and not after it.
     return msgspec.structs.replace(to, issue=int(asked.issue) if asked.issue else None)
+
+
+def _subject(places: Places, where: Location, roles: Roles, asked: Submission, goal: str) -> tuple[str, Role, Any]:
+    """The goal, the role and the runner's input."""
+    if asked.workflow:
+        if asked.role != DEFAULT_ROLE:
+            raise Problem("Give either --role or --workflow, not both: a workflow names its own roles.")
+        return workflows.prepare(places, where, roles, asked.workflow, goal)
+    role = roles.get(asked.role)
+    if asked.plan_only:
+        if "plan" not in role.verbs:
+            raise Problem(f"The role `{role.name}` cannot plan: it lacks the verb `plan`.")
+        return goal, planner_role(role), Handover(plan_only=True)
+    return goal, role, Handover(confirmed=True) if asked.yes and asked.input is None else asked.input
 
 
 def _with_options(role: Role, asked: Submission) -> Role:

@@ -126,6 +126,8 @@ class Planned(Event, frozen=True):
 
     workflow: Workflow
     call: str | None = None
+    # Whether the agent may claim success only once this plan, or a later binding one, has completed.
+    binding: bool = False
 
 
 class NodeEnded(Event, frozen=True):

@@ -28,6 +28,15 @@ def of_role(role: Role, protect: Iterable[str] = ()) -> Reach:
     return _rows(always, {"documents in": role.sources, **optional, "own verbs": declared, "redacts": role.redact})
 
 
+def through(role: Role, beneath: Mapping[str, Role]) -> Reach:
+    """What a role can have done by the roles beneath it, which are those that it can start at any depth."""
+    listed = [of_role(other) for other in beneath.values()]
+    keys = ("verbs", "can read", "but can see", "can write", "network", "secrets", "unattended", "can start")
+    rows = {f"through them: {key}": dict.fromkeys(e for one in listed for e in one.get(key, ())) for key in keys}
+    both = role.delegates and role.write
+    return _rows({}, rows | {"warning": ["it can both start tasks and edit files"] if both else []})
+
+
 def of_contract(contract: Contract) -> Reach:
     settings = contract.settings
     optional = {
@@ -45,7 +54,11 @@ def of_contract(contract: Contract) -> Reach:
         "model": [f"{model.name} at {model.base_url}" for model in contract.fallbacks],
     }
     checks = {"checks": [check.command for check in contract.checks]}
-    return of_role(contract.role, contract.scope.protect) | _rows(checks, optional)
+    return (
+        of_role(contract.role, contract.scope.protect)
+        | through(contract.role, contract.roles)
+        | _rows(checks, optional)
+    )
 
 
 def _rows(always: Mapping[str, Iterable[str]], optional: Mapping[str, Iterable[str]]) -> Reach:

@@ -20,7 +20,7 @@ async def conduct(session: Session) -> None:
     """Cancelling this stops the session: as its task was asked to stop, or else to be resumed later."""
     try:
         session.interruptible = True
-        last = await _work(session)
+        last = await _within_its_time(session)
     except asyncio.CancelledError:
         session.journal.refresh()
         last = None
@@ -39,6 +39,18 @@ async def conduct(session: Session) -> None:
     await _let_go(session, last)
 
 
+async def _within_its_time(session: Session) -> e.Event | None:
+    if not (timeout_s := session.contract.timeout_s):
+        return await _work(session)
+    try:
+        async with asyncio.timeout(timeout_s - session.task.spend.seconds) as limit:
+            return await _work(session)
+    except TimeoutError:
+        if not limit.expired():
+            raise
+        return e.Ended("error", f"It did not end within its {timeout_s:g} seconds.", "budget")
+
+
 async def _work(session: Session) -> e.Event | None:
     """The event that ends this session; None if it only stopped."""
     if session.task.stop and not session.view(Verdicts).delivering:
@@ -54,7 +66,9 @@ async def _work(session: Session) -> e.Event | None:
         done, _ = await asyncio.wait([baseline, rounds], return_when=asyncio.FIRST_COMPLETED)
         if baseline in done:
             baseline.result()
-        return await rounds
+        if isinstance(last := await rounds, e.Waiting) and not last.until:
+            await baseline  # A parent wakes for each child, and would begin these checks again every time.
+        return last
     finally:
         for job in (baseline, rounds):
             job.cancel()

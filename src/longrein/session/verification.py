@@ -9,12 +9,14 @@ from collections.abc import Awaitable
 
 from longrein.core import events as e
 from longrein.core.errors import Problem
+from longrein.core.graph import Graph
 from longrein.core.lifecycle import Cause
 from longrein.core.text import some
 from longrein.session import checks, citations, clearance, delivery, publishing, reproduction, test_edits
 from longrein.session.progress import Verdicts
 from longrein.session.results import misfit
 from longrein.session.session import Session
+from longrein.session.workflow import report
 
 MAX_RETURNS = 3
 NO_CHECK = "Not verified: there was no check to run."
@@ -38,6 +40,7 @@ async def verify(session: Session, proposal: e.Proposed, baseline: Awaitable[obj
         return _send_back(session, "check_failed", str(problem))
     evidence = bool(contract.checks or verdicts.read_back or cited)
     caveats = [*contract.caveats, *cited] if evidence else [*contract.caveats, NO_CHECK]
+    caveats += report.caveats(session)
     if not verdicts.delivering:
         objection = (
             _untrue(session, proposal)
@@ -87,6 +90,8 @@ def _untrue(session: Session, proposal: e.Proposed) -> Verdict:
         return _send_back(
             session, "not_delivered", reason, "Undo the changes, or finish with the outcome that is true."
         )
+    if proposal.outcome != "answered" and session.view(Graph).fell_short:
+        return _send_back(session, "child", "The last workflow that was planned did not complete.")
     if problem := misfit(session.contract.role, proposal):
         return _send_back(session, "no_outcome", problem)
     return None

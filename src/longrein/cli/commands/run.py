@@ -6,16 +6,17 @@ from typing import Any
 import click
 
 from longrein.cli.following import detach_option, hand_over
-from longrein.cli.output import json_option, say_json
-from longrein.cli.screens import show_reach
+from longrein.cli.outline import show_preview
+from longrein.cli.output import json_option
 from longrein.client import Client
 from longrein.client.submission import MAX_GOAL
-from longrein.core import reach
 
 
 @click.command()
 @click.argument("goal", default="")
 @click.option("--role", metavar="ROLE", help="Who does the work. The default is builder.")
+@click.option("--workflow", metavar="FILE|NAME", help="Run this workflow. GOAL, if given, replaces its own.")
+@click.option("-y", "--yes", is_flag=True, help="Confirm in advance the intent that a coordinator states.")
 @click.option("--model", metavar="PROVIDER/MODEL")
 @click.option("--check", "checks", metavar="CMD", multiple=True, help="Must pass on the result. Repeatable.")
 @click.option("--no-check", is_flag=True, help="Run no check; the result is not verified.")
@@ -45,6 +46,6 @@ def command(goal: str, detach: bool, dry_run: bool, as_json: bool, **given: Any)
         goal = sys.stdin.buffer.read(4 * MAX_GOAL + 4).decode("utf-8-sig", "surrogateescape")
     client, options = Client(), {name: value for name, value in given.items() if value is not None}
     if dry_run:
-        (say_json if as_json else show_reach)(reach.of_contract(client.preview(goal, **options)))
+        show_preview(client.preview(goal, **options), as_json)
         return
     hand_over(client, client.submit(goal, **options), detach, as_json)
