@@ -57,6 +57,12 @@ class Graph:
         # A decision to stop or to replan, which holds until the next plan.
         self.halt: e.Decided | None = None
         self.returned: e.Returned | None = None
+        # For an agent's plan: whether its call is still open, and whether the last binding one stopped short.
+        self.calling = self.fell_short = False
+        # The nodes whose last attempt failed, under this plan or an earlier one.
+        self.failures: dict[str, e.NodeEnded] = {}
+        # The reviews whose last word was to ask for changes.
+        self.objectors: set[str] = set()
         self.steers: list[str] = []
         self.done_since_review, self.reviewed_at = 0, 0.0
         self._finished: dict[str, Vertex] = {}
@@ -102,7 +108,10 @@ class Graph:
                 self._decide(event)
             case e.Planned():
                 self._start(event)
-                self.reviewed_at = entry.at
+                self.reviewed_at, self.calling = entry.at, bool(event.call)
+            case e.CallEnded() if self.plan and event.call == self.plan.call:
+                self.calling = False
+                self.fell_short = event.status != "ok" if self.plan.binding else self.fell_short
             case e.Checkpoint() if not self.changes or event.tree != self.changes[-1].merged:
                 self.changes.append(Change(None, event.tree, self.all_work))
                 self._floor = self.all_work
@@ -116,9 +125,10 @@ class Graph:
     def _start(self, plan: e.Planned) -> None:
         """A node that finished under an earlier plan is kept, unless it, or something upstream of it, is new."""
         self._finished |= {id: vertex for id, vertex in self.vertices.items() if vertex.state == "done"}
+        earlier = self.vertices
         self.plan, self.halt, self.done_since_review, self._floor = plan, None, 0, self.all_work
         self.vertices = {node.id: Vertex(node) for node in plan.workflow.all_nodes()}
-        self.ready, self.troubled, self.left = {}, {}, {}
+        self.ready, self.troubled, self.left, self.running, self.unjudged = {}, {}, {}, {}, {}
         handlers = plan.workflow.handlers()
         for id, vertex in self.vertices.items():
             if id in handlers:
@@ -129,16 +139,27 @@ class Graph:
             self._await(vertex)
         candidates = list(self.ready)
         for vertex in candidates:
-            old = self._finished.get(vertex.node.id)
-            if old and old.ended and old.ended.status == "done" and old.node.does_the_same_as(vertex.node):
+            # An approval covers only what was to follow it.
+            covered = self.downstream(vertex) if vertex.node.approval else ()
+            if (old := self._done_before(vertex)) and all(_is_among(other.node, earlier) for other in covered):
                 vertex.child, vertex.ended = old.child, old.ended
                 self._settle(vertex, "done")
                 candidates += (other for other in vertex.dependents if other in self.ready)
+
+    def _done_before(self, vertex: Vertex) -> Vertex | None:
+        old = self._finished.get(vertex.node.id)
+        return (
+            old if old and old.ended and old.ended.status == "done" and _is_among(vertex.node, self._finished) else None
+        )
 
     def _end(self, vertex: Vertex, event: e.NodeEnded) -> None:
         self.running.pop(event.child or "", None)
         self.unjudged.pop(event.child or "", None)
         vertex.ended, vertex.work, self.returned = event, self.work_for(vertex), None
+        if vertex.node.reviews and event.status == "done":
+            self.objectors.discard(event.node)
+        elif vertex.node.reviews and event.cause == "check_failed":
+            self.objectors.add(event.node)
         if event.merged:
             self.changes.append(Change(event, event.merged, vertex.work))
             vertex.work |= 1 << len(self.changes) - 1
@@ -146,7 +167,9 @@ class Graph:
             self.ready.pop(vertex, None)
             vertex.state, vertex.handled, self.troubled[vertex] = "failed", False, None
             vertex.failures += 1
+            self.failures[event.node] = event
         else:
+            self.failures.pop(event.node, None)
             self.done_since_review += event.status != "skipped"
             self._settle(vertex, "skipped" if event.status == "skipped" else "done")
 
@@ -165,6 +188,7 @@ class Graph:
             case "leave":
                 self.left[vertex] = None
             case "skip":
+                self.objectors.discard(event.node)
                 self._settle(vertex, "passed_over")
             case "retry":
                 vertex.state, vertex.told, self.ready[vertex] = "pending", vertex.ended, None
@@ -203,3 +227,7 @@ class Graph:
             other.unsettled -= 1
             if not other.unsettled and other.state == "pending":
                 self.ready[other] = None
+
+
+def _is_among(node: Node, vertices: dict[str, Vertex]) -> bool:
+    return node.id in vertices and vertices[node.id].node.does_the_same_as(node)

@@ -164,6 +164,12 @@ class Workflow(Part, frozen=True):
             ]
         return [name for name in dict.fromkeys(names) if name]
 
+    def binding_reviews(self) -> set[str]:
+        """The reviews that are sure to run, and that must approve."""
+        handlers = self.handlers()
+        sure = (node for node in self.nodes if not node.when and node.for_each is None and not node.optional)
+        return {node.id for node in sure if node.reviews and node.id not in handlers}
+
     def attempts(self, node: Node) -> int:
         return node.max_attempts or self.policies.max_attempts or (LOOP_ATTEMPTS if node.jump else 1)
 
@@ -174,4 +180,5 @@ def evidence_node(number: int, criterion: Criterion) -> str | None:
 
 def json_schema() -> dict[str, Any]:
     dialect = "https://json-schema.org/draft/2020-12/schema"
-    return {"$schema": dialect, "title": "Longrein workflow", **msgspec.json.schema(Workflow)}
+    schema: dict[str, Any] = msgspec.json.decode(msgspec.json.encode(msgspec.json.schema(Workflow)))
+    return {"$schema": dialect, "title": "Longrein workflow", **schema}

@@ -1,10 +1,12 @@
 """Decides which commits a verified tree becomes, delivers them once, and reads them back."""
 
 import asyncio
-import re
+from itertools import zip_longest
 
 from longrein.core import events as e
+from longrein.core.branches import branch_name
 from longrein.core.errors import Fault
+from longrein.core.graph import Graph
 from longrein.core.text import one_line, plain, some
 from longrein.environment.snapshot import as_committed
 from longrein.session import checks, test_edits
@@ -12,7 +14,6 @@ from longrein.session.session import Session
 from longrein.trees.git import EMPTY_TREE
 
 SUBJECT_LENGTH = 72
-SLUG_LENGTH = 32
 
 
 async def plan(session: Session, summary: str, caveats: list[str]) -> e.Delivering:
@@ -21,13 +22,13 @@ async def plan(session: Session, summary: str, caveats: list[str]) -> e.Deliveri
     if snapshot.uncommitted and not contract.onto:
         project = session.objects.project
         start = await asyncio.to_thread(as_committed, project, snapshot, snapshot.head, snapshot.uncommitted)
-    commits = [e.Commit(task.tree, message(task.id, task.title, summary))]
+    commits = _commits(session, summary)
     if not snapshot.is_repository and not contract.onto:
         start = EMPTY_TREE
         commits.insert(0, e.Commit(contract.base, message(task.id, "The folder as this task received it")))
     elif start != contract.base:
         if parent and (alone := await _alone(session, start)):
-            commits = [e.Commit(alone, commits[0].message)]
+            commits = await asyncio.to_thread(_moved_onto, session, commits, start, alone)
             caveats = [*caveats, "Your uncommitted work is not in the branch: the change stands on HEAD alone."]
         else:
             why = "These changes lay uncommitted in the folder. They are not the agent's; its change builds on them."
@@ -36,8 +37,7 @@ async def plan(session: Session, summary: str, caveats: list[str]) -> e.Deliveri
             )
             yours = some(session.objects.paths(start, contract.base))
             caveats = [*caveats, f"The change needs your uncommitted work ({yours}), a separate commit beneath it."]
-    slug = "-".join(re.findall("[a-z0-9]+", task.title.lower()[:SLUG_LENGTH]))
-    branch = contract.branch or f"longrein/{slug}-{task.id}".replace("/-", "/")
+    branch = branch_name(contract, task)
     return e.Delivering(branch, parent, start, tuple(commits), int(session.store.db.now()), tuple(caveats))
 
 
@@ -56,6 +56,25 @@ async def carry_out(session: Session, intent: e.Delivering) -> e.Delivered:
 def message(task: str, subject: str, body: str = "") -> str:
     paragraphs = (one_line(subject, SUBJECT_LENGTH), plain(body).strip(), f"Longrein-Task: {task}\n")
     return "\n\n".join(filter(None, paragraphs))
+
+
+def _commits(session: Session, summary: str) -> list[e.Commit]:
+    """One for each node that changed files, and one for each stretch of the task's own work."""
+    task, changes = session.task, session.view(Graph).changes
+    own, commits, last = message(task.id, task.title, summary), list[e.Commit](), session.contract.base
+    for change, following in zip_longest(changes, changes[1:]):
+        if change.merged == last or (not change.ended and following and not following.ended):
+            continue
+        last, child = change.merged, change.ended and change.ended.child and session.store.get(change.ended.child)
+        commits.append(e.Commit(last, message(child.id, child.title, child.summary or "") if child else own))
+    return commits if last == task.tree else [*commits, e.Commit(task.tree, own)]
+
+
+def _moved_onto(session: Session, commits: list[e.Commit], committed: str, alone: str) -> list[e.Commit]:
+    """The same commits without the uncommitted work beneath them. One that does not apply joins the next."""
+    trees = (session.objects.merge(session.contract.base, committed, commit.tree).tree for commit in commits[:-1])
+    earlier = [e.Commit(tree, commit.message) for tree, commit in zip(trees, commits, strict=False) if tree]
+    return [*earlier, e.Commit(alone, commits[-1].message)]
 
 
 async def _alone(session: Session, committed: str) -> str | None:

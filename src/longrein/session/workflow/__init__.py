@@ -1,0 +1,1 @@
+"""Runs a task's plan: for the workflow runner, and for an agent that delegates or plans."""

@@ -1,0 +1,102 @@
+"""Decides what an ended child means for its node, and what a failed check of the whole means for the nodes."""
+
+import asyncio
+
+from longrein.core import events as e
+from longrein.core import expressions
+from longrein.core.graph import Graph, Vertex
+from longrein.core.task import Task
+from longrein.core.text import one_line, some
+from longrein.session import checks
+from longrein.session.session import Session
+from longrein.session.workflow import hand_back, merging, report
+
+# Each costs a run of all the checks.
+MAX_CHECKED_ALONE = 8
+MAX_REFUSALS = 5
+
+
+async def judge(session: Session, graph: Graph, id: str) -> None:
+    child, vertex = session.store.get(id), graph.unjudged[id]
+    ended = _failure(session, vertex, child) or _verdict(vertex, child)
+    if ended.status == "done" and child.caveats and (vertex.node.workflow or vertex.node.for_each is not None):
+        lost = [caveat for caveat in child.caveats if caveat.startswith(report.WITHOUT)]
+        ended = e.NodeEnded(ended.node, "done", id, " ".join(lost))
+    if ended.status != "failed" and child.tree != child.base:
+        if not session.contract.role.delivers:
+            reason = "Its changes stay in its own task, since this role delivers none."
+            ended = e.NodeEnded(ended.node, ended.status, id, reason)
+        else:
+            # The workspace is only a cache of the tree, which is about to move.
+            await session.stop_box()
+            await session.close_box()
+            ended = await asyncio.to_thread(merging.merge, session, graph, child, session.store.contract(child), ended)
+    moved = [await session.moved_to(ended.merged)] if ended.merged and ended.merged != session.task.tree else []
+    # A refusal shows in the report of every task above it, as the person reads only the one that they submitted.
+    refusals = (
+        e.Refused(refusal.what, f"{refusal.why} (in {child.name})") for refusal in child.refusals[:MAX_REFUSALS]
+    )
+    session.record(ended, *moved, *refusals)
+
+
+def judge_objections(session: Session, graph: Graph) -> None:
+    """A review that asked for changes stands until a review downstream of it approves."""
+    if graph.left or graph.troubled:
+        return
+    for vertex in graph.vertices.values():
+        if vertex.state == "done" and vertex.ended and vertex.ended.status == "objected":
+            later = graph.downstream(vertex)[1:]
+            if not any(other.node.reviews and other.state == "done" for other in later):
+                reason = f"{vertex.ended.reason} No later review approved."
+                session.record(e.NodeEnded(vertex.node.id, "failed", None, reason, "check_failed", final=True))
+
+
+async def blame(session: Session, graph: Graph, returned: e.Returned) -> e.NodeEnded | None:
+    """Verification turned the merged work down. That is the failure of the last node that wrote, if any did."""
+    written = [(n, c.ended) for n, c in enumerate(graph.changes) if c.ended and c.ended.node in graph.vertices]
+    if not written:
+        return None
+    built_on = 0
+    for change in graph.changes:
+        built_on |= change.on
+    sides = [ended for number, ended in written if not built_on >> number & 1]
+    cause, reason = returned.cause, f"On the merged work: {returned.reason}"
+    if cause == "check_failed" and 1 < len(sides) <= MAX_CHECKED_ALONE and await _pass_alone(session, sides):
+        names = some([f"`{side.node}` (task {side.child})" for side in sides], MAX_CHECKED_ALONE)
+        cause, reason = "conflict", f"Conflict: {names} pass alone and fail together. {returned.reason}"
+    return e.NodeEnded(written[-1][1].node, "failed", None, reason, cause, details=returned.details)
+
+
+async def _pass_alone(session: Session, sides: list[e.NodeEnded]) -> bool:
+    for side in sides:
+        assert side.tree
+        if any(checked.status != "passed" for checked in await checks.run(session, "node_alone", side.tree)):
+            return False
+    return True
+
+
+def _failure(session: Session, vertex: Vertex, child: Task) -> e.NodeEnded | None:
+    if child.state == "completed":
+        return None
+    node, events = vertex.node, [entry.event for entry in session.store.entries(child.id)]
+    details = [event.details for event in events if isinstance(event, e.Returned)][-1:]
+    details += (f"Refused: {refusal.what}, because {refusal.why}." for refusal in child.refusals[:MAX_REFUSALS])
+    # A workflow has spent its own nodes' attempts.
+    spent = node.for_each is not None or bool(node.workflow and not node.max_attempts)
+    final = spent or child.outcome in ("cancelled", "denied")
+    reason = f"{child.cause or child.outcome}: {child.summary}"
+    return e.NodeEnded(node.id, "failed", child.id, reason, "child", final, "\n".join(details))
+
+
+def _verdict(vertex: Vertex, child: Task) -> e.NodeEnded:
+    node, result = vertex.node, child.result if isinstance(child.result, dict) else {}
+    must_approve = node.reviews and node.for_each is None
+    if result.get("verdict") == "approve" or not (must_approve or result.get("verdict") == "request_changes"):
+        return e.NodeEnded(node.id, "done", child.id)
+    findings = hand_back.as_json(result["findings"]) if result.get("findings") else child.summary or ""
+    reason = f"The review asks for changes: {one_line(findings, 600)}"
+    conditions = [other.node.when for other in vertex.dependents]
+    if conditions and all(text and any(p[0] == node.id for p in expressions.paths(text)) for text in conditions):
+        return e.NodeEnded(node.id, "objected", child.id, reason)
+    # Asking again about the same work, until some reviewer agrees, would be no review.
+    return e.NodeEnded(node.id, "failed", child.id, reason, "check_failed", final=True)

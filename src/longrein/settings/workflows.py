@@ -1,0 +1,52 @@
+"""Finds a workflow: a file, or by name the project's, else the user's, else a built-in one."""
+
+from pathlib import Path
+
+import msgspec
+
+from longrein.core.documents import convert, nearest
+from longrein.core.errors import Problem
+from longrein.core.workflow import MAX_NESTING, MAX_NODES, Node, Workflow
+from longrein.settings import files
+from longrein.settings.places import BUILTIN, PROJECT_FOLDER, Places
+
+SUFFIXES = (".yaml", ".yml", ".json")
+
+
+class Workflows:
+    def __init__(self, places: Places, root: Path) -> None:
+        folders = [top / "workflows" for top in (BUILTIN, places.config, root / PROJECT_FOLDER)]
+        paths = (path for folder in folders if folder.is_dir() for path in sorted(folder.iterdir()))
+        self.named = {path.stem.lower(): path for path in paths if path.suffix.lower() in SUFFIXES}
+        self._nodes = 0
+
+    def find(self, written: str, folder: Path) -> Path:
+        path = folder / Path(written).expanduser()
+        if path.suffix.lower() in SUFFIXES or "/" in written:
+            return path
+        if written.lower() in self.named:
+            return self.named[written.lower()]
+        if path.is_file():
+            return path
+        raise Problem(f"There is no workflow file or name `{written}`{nearest(written, self.named)}")
+
+    def load(self, path: Path, holders: tuple[Path, ...] = ()) -> Workflow:
+        """With each workflow that it names written out in place."""
+        if path.resolve() in holders or len(holders) > MAX_NESTING:
+            raise Problem(f"{path}: workflows contain each other in a circle, or more than {MAX_NESTING} deep.")
+        return self.whole(convert(files.load(path), Workflow, str(path)), path.parent, (*holders, path.resolve()))
+
+    def whole(self, workflow: Workflow, folder: Path, holders: tuple[Path, ...] = ()) -> Workflow:
+        def inline(node: Node) -> Node:
+            if isinstance(node.workflow, str):
+                return msgspec.structs.replace(node, workflow=self.load(self.find(node.workflow, folder), holders))
+            return (
+                msgspec.structs.replace(node, workflow=self.whole(node.workflow, folder, holders))
+                if node.workflow
+                else node
+            )
+
+        self._nodes += len(workflow.nodes)
+        if self._nodes > MAX_NODES:
+            raise Problem(f"The workflow has more than {MAX_NODES:,} nodes, with those that it contains.")
+        return msgspec.structs.replace(workflow, nodes=tuple(map(inline, workflow.nodes)))

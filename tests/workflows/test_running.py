@@ -1,0 +1,169 @@
+from pathlib import Path
+
+import pytest
+
+from longrein.testing import call, finish
+from tests.calc import CHECK, DONE, FIX, WRONG_FIX, shell
+from tests.workflows.flows import ANSWER, APPROVE, OBJECT, children, decide, flow, node, subjects, writes
+
+REFERENCE = Path(__file__).parents[3] / "shared" / "workflow.json"
+ASKING = {"on_node_failed": "ask_decision"}
+
+
+@pytest.mark.skipif(not REFERENCE.exists(), reason="the reference workflow lies beside the checkout")
+def test_the_reference_workflow_runs_unchanged(scratch, model):
+    model.script([call("read", path="calc.py"), ANSWER], when="Inspect SDK generation flow")
+    model.script([FIX, DONE], when="Apply the code change")
+    model.script([finish("answered", "Ran them.")], when="Verify the change")
+    model.script([shell("git diff"), APPROVE], when="Review implementation")
+    task = scratch.json("run", "--workflow", str(REFERENCE), "--check", CHECK, exit=0)
+    nodes = children(scratch, task)
+    assert [child.role for child in nodes.values()] == ["researcher", "builder", "tester", "reviewer"]
+    assert task["verified"] and nodes["test"].verified and task["usage"]["requests"] == 7
+    assert subjects(scratch, task) == ["Apply the code change"]
+    assert "It subtracts." in model.requests[2].opening and '"files_read":["calc.py"]' in model.requests[2].opening
+    assert "+    return a + b" in model.requests[-1].last
+
+
+def test_commands_need_no_key_and_get_results_as_data(scratch):
+    scratch.env = {name: value for name, value in scratch.env.items() if "KEY" not in name and "MODEL" not in name}
+    scratch.commit({"names.json": '{"names": ["a b", "$(touch owned); \'"], "count": 2}'})
+    nodes = [
+        node("list", command="echo noise; cat names.json"),
+        node("each", "list", for_each="list.result.names", command='printf "<%s>" "$ITEM"'),
+        node("never", "list", when="list.result.count > `5`", command="touch never"),
+        node("save", "each", "never", env={"ALL": "each.result"}, command='echo "$ALL" > all; cp $LONGREIN_INPUTS in'),
+    ]
+    task = flow(scratch, nodes, exit=0)
+    assert task["files"] == ["all", "in"] and task["usage"]["requests"] == 0
+    assert scratch.git("show", f"{task['branch']}:all") == '["<a b>","<$(touch owned); \'>"]'
+    assert '"never":{"state":"skipped"' in scratch.git("show", f"{task['branch']}:in")
+
+
+def test_a_false_claim_after_a_refusal_starts_no_dependent(scratch, model):
+    model.script([FIX, DONE])
+    nodes = [node("fix", type="implementation"), node("next", "fix", command="true")]
+    task = flow(scratch, nodes, "--protect", "calc.py", exit=1)
+    (fix,) = children(scratch, task).values()
+    assert (task["cause"], fix.cause, fix.refusals[0].what) == ("child", "not_delivered", "write calc.py")
+    assert "Not started: next" in task["summary"] and "calc.py" in task["refusals"][0]["what"]
+
+
+def test_a_retry_is_told_why_the_last_attempt_failed(scratch, model):
+    model.script([WRONG_FIX, DONE])
+    model.script([FIX, DONE], when="AssertionError")
+    task = flow(scratch, [node("fix", type="implementation", checks=[CHECK], max_attempts=2)], exit=0)
+    assert [(name, child.outcome) for name, child in children(scratch, task).items()] == [
+        ("fix", "error"),
+        ("fix#2", "delivered"),
+    ]
+
+
+def test_a_verdict_in_prose_is_repaired_and_never_skips_a_branch(scratch, model):
+    prose = finish("answered", "Done.", result='Sure! {"verdict": "approve"}')
+    model.script([prose, APPROVE], when="typed")
+    model.script([prose], when="untyped")
+    nodes = [
+        node("typed", type="review"),
+        node("untyped", type="research"),
+        node("a", "typed", when="typed.result.verdict == 'approve'", command="true"),
+        node("b", "untyped", when="untyped.result.verdict == 'approve'", command="true"),
+    ]
+    task = flow(scratch, nodes, policies={"on_node_failed": "continue"}, exit=1)
+    assert children(scratch, task)["a"].outcome == "answered"
+    assert "`b` failed" in task["summary"] and "the result of `untyped` lacks" in task["summary"]
+
+
+@pytest.mark.parametrize("target", ["build", "amend"])
+def test_a_review_sends_the_work_back_until_it_approves(scratch, model, target):
+    model.script([FIX, DONE])
+    model.script(writes("NOTES", "add adds\n"), when="lacks a docstring")
+    model.script([shell("cat NOTES"), lambda asked: APPROVE if "add adds" in asked.last else OBJECT], when="Judge")
+    nodes = [
+        node("build", type="implementation"),
+        node("review", "build", type="review", title="Judge", on_failure=target),
+    ]
+    nodes += [node("amend", "review", type="implementation")] * (target == "amend")
+    task = flow(scratch, nodes, exit=0)
+    assert task["files"] == ["NOTES", "calc.py"] and len(subjects(scratch, task)) == 2
+    assert list(children(scratch, task))[-1] == "review#2"
+
+
+def test_a_review_that_keeps_asking_for_changes_ends_the_loop_unfinished(scratch, model):
+    model.script([OBJECT])
+    nodes = [node("build", command="echo x >> log"), node("review", "build", type="review", on_failure="build")]
+    task = flow(scratch, nodes, policies={"max_attempts": 2}, exit=1)
+    assert list(children(scratch, task)) == ["build", "review", "build#2", "review#2"]
+    assert task["branch"] is None and "lacks a docstring" in task["summary"]
+
+
+def test_branching_on_a_verdict_does_not_lift_it(scratch, model):
+    model.script([OBJECT])
+    after = node("note", "review", when="review.result.verdict != 'approve'", command="touch noted")
+    task = flow(scratch, [node("review", type="review", optional=True), after], exit=1)
+    assert task["files"] == ["noted"] and "No later review approved" in task["summary"]
+
+
+def test_a_person_picks_from_a_closed_set(scratch):
+    nodes = [node("bad", command="echo broken; false"), node("after", "bad", command="touch x")]
+    task = flow(scratch, nodes, policies=ASKING, exit=4)
+    assert task["request"]["choices"] == ["retry", "skip", "stop"] and "broken" in task["waiting_on"]
+    assert scratch.cli("answer", task["id"], "ignore").returncode == 2
+    decide(scratch, task, "retry", exit=4)
+    task = decide(scratch, task, "skip", exit=0)
+    assert list(children(scratch, task)) == ["bad", "bad#2", "after"] and "without `bad`" in task["caveats"][-1]
+
+
+def test_a_role_may_decide_and_a_replan_keeps_finished_nodes(scratch, model):
+    first, bad = node("first", command="echo 1 >> count"), node("bad", "first", command="false")
+    model.script([finish("answered", "Another way.", result={"choice": "replan"})], when="Decide what")
+    wrong, right = ({"nodes": [first, node("good", after, command="touch good")]} for after in ("frist", "first"))
+    model.script([call("plan", workflow=wrong), call("plan", workflow=right)], when="Replan")
+    task = flow(scratch, [first, bad], policies=ASKING | {"decided_by": "researcher"}, exit=0)
+    assert list(children(scratch, task)) == ["first", "bad", "decision:1", "replan:1", "good"]
+    assert "did you mean `first`" in model.requests[-1].last
+    assert scratch.git("show", f"{task['branch']}:count") == "1"
+
+
+def test_slow_and_failed_optional_nodes_leave_the_rest_to_an_approval(scratch):
+    nodes = [
+        node("slow", command="sleep 600", timeout_s=0.5, optional=True),
+        node("quick", command="echo the disk is full"),
+        node("ask", "slow", "quick", approval="Clean up?"),
+        node("act", "ask", command="touch cleaned"),
+    ]
+    for word, exit, files in (("reject", 1, []), ("approve", 0, ["cleaned"])):
+        task = flow(scratch, nodes, policies={"max_attempts": 2}, exit=4)
+        (asking,) = scratch.json("inbox")
+        assert asking["request"]["details"]["from quick"] == '"the disk is full"'
+        scratch.json(word, asking["id"], exit=0)
+        assert scratch.json("wait", task["id"], exit=exit)["files"] == files
+
+
+@pytest.mark.parametrize(("command", "exit"), [(CHECK, 0), ("true", 1), ("no-such-program", 1)])
+def test_a_command_can_be_required_to_fail(scratch, command, exit):
+    task = flow(scratch, [node("red", command=command, expect="fail")], exit=exit)
+    assert task["outcome"] == ("error" if exit else "answered")
+
+
+def test_a_reviewer_checks_progress_and_the_report_maps_criteria_to_evidence(scratch, model):
+    model.script([finish("answered", "Is b wanted?", result={"choice": "ask"})])
+    criteria = [{"text": "b exists", "check": "test -e b"}, {"text": "It is fast"}]
+    nodes = [node("a", command="touch a"), node("a2", "a", command="true"), node("b", "a2", command="touch b")]
+    keys = {"intent": {"summary": "Two files", "criteria": criteria}, "policies": {"review_every": {"nodes": 2}}}
+    task = flow(scratch, nodes, exit=4, **keys)
+    assert "Is b wanted?" in task["waiting_on"] and "b" not in children(scratch, task)
+    assert "b exists" in model.requests[0].opening and "touch a" in model.requests[0].opening
+    shown, unshown = decide(scratch, task, "go_on", exit=0)["criteria"]
+    assert "`test -e b` passed" in shown["evidence"] and unshown == {"criterion": "It is fast", "evidence": None}
+    assert "It is fast: no evidence" in scratch.cli("show", task["id"]).stdout
+
+
+def test_a_workflow_is_found_by_name_and_may_contain_another(scratch):
+    inner = "nodes:\n- {id: make, command: echo 7 | tee made}\n"
+    outer = "\ufeffnodes:\r\n- {id: sub, workflow: inner}\r\n- {id: use, depends_on: [sub], command: cat made}\r\n"
+    scratch.write({"workflows/inner.yaml": inner}, under=scratch.home)
+    scratch.commit({".longrein/workflows/Outer.YML": outer})
+    task = scratch.json("run", "--workflow", "outer", "Make it", "--no-check", exit=0)
+    assert task["result"] == {"sub": {"make": 7}, "use": 7} and task["title"] == "Make it"
+    assert "make: echo 7" in scratch.cli("show", task["id"]).stdout
