@@ -48,6 +48,48 @@ def state(page):
     return page.locator(".meta .pill").first
 
 
+WORKFLOW = """
+nodes:
+  - {id: fix, type: implementation, goal: Mend it}
+  - {id: sign-off, approval: "Go on?", depends_on: [fix]}
+  - {id: soak, command: sleep 600, depends_on: [sign-off]}
+"""
+
+
+def test_a_workflow_is_watched_approved_read_and_cancelled(scratch, console, page):
+    scratch.write({"workflows/release.yaml": WORKFLOW}, under=scratch.home)
+    seen = threading.Event()
+    scratch.model.script([lambda _: seen.wait(60) and FIX, DONE])
+    page.goto(console.page("/new"))
+    page.get_by_label("Goal").fill("Release the fix")
+    page.get_by_label("Workflow").fill("release")
+    press(page, "Queue the task")
+
+    def graph_is(*states):
+        expect(page.locator(".node text:last-child")).to_have_text(list(states))
+
+    graph_is("running", "pending", "pending")
+    expect(page.locator(".edge")).to_have_count(2)
+    seen.set()
+    graph_is("done", "needs you", "pending")
+    press(page, "Approve")
+    graph_is("done", "done", "running")
+
+    page.locator("[data-node=fix]").click()
+    expect(state(page)).to_have_text("delivered")
+    expect(page.locator(".diff .del")).to_contain_text("return a - b")
+    expect(page.locator(".diff .add")).to_contain_text("return a + b")
+    expect(page.locator(".diff .add .k")).to_have_text("return")
+    page.get_by_role("link", name="Release the fix").first.click()
+    press(page, "Cancel")
+    graph_is("done", "done", "cancelled")
+    (task,) = scratch.json("ls")
+    assert (task["outcome"], task["branch"]) == ("cancelled", None)
+    assert [node["id"] for node in console.get(f"/api/tasks/{task['id']}/graph").json] == ["fix", "sign-off", "soak"]
+    report = console.get(f"/tasks/{task['id']}/export").text
+    assert all(f'href="#{child}"' in report and f'id="{child}"' in report for child in task["children"])
+
+
 def test_a_task_is_submitted_paused_resumed_and_cancelled_on_a_phone(scratch, console, page):
     scratch.model.script([FIX, shell("sleep 600"), shell("sleep 601")])
     page.set_viewport_size({"width": 360, "height": 740})

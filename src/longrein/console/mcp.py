@@ -36,13 +36,15 @@ def submit(
     client: Client,
     goal: str,
     role: str = DEFAULT_ROLE,
+    workflow: Annotated[str | None, Meta(description="The name or file of a workflow, in place of a role.")] = None,
     checks: Annotated[tuple[str, ...], Meta(description="Commands that must pass. Default: the project's.")] = (),
     forbid: Annotated[tuple[str, ...], Meta(description="Prohibitions, in words.")] = (),
     protect: Annotated[tuple[str, ...], Meta(description="Globs of paths that the task cannot change.")] = (),
     key: Annotated[str | None, Meta(description="An unfinished task with this key is returned, if any.")] = None,
 ) -> Json:
     """Queues a task on the project as it is now, and returns at once. The user's checkout is never touched."""
-    return client.report(client.submit(goal, role=role, checks=checks, forbid=forbid, protect=protect, key=key))
+    terms = {"checks": checks, "forbid": forbid, "protect": protect}
+    return client.report(client.submit(goal, role=role, workflow=workflow, key=key, **terms))
 
 
 def ls(client: Client, limit: Limit = 20) -> Json:

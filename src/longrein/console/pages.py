@@ -1,6 +1,6 @@
 """What each page shows. The templates say how."""
 
-import itertools
+import time
 from collections import OrderedDict
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -24,6 +24,7 @@ from longrein.core.lifecycle import State
 from longrein.core.role import MODEL_RUNNERS
 from longrein.core.task import Spend, Task
 from longrein.settings.roles import DEFAULT_ROLE, Roles
+from longrein.settings.workflows import Workflows
 
 F = TypeVar("F", bound=Callable[..., Any])
 # These keep each page small whatever is stored. Each list links to the rest, or says how to narrow it.
@@ -78,7 +79,8 @@ def tasks(client: Client, q: Annotated[str, Meta(max_length=200)] = "", show: Sh
     if show not in GROUPS:
         states = (show,) if show in ("completed", "failed", "cancelled") else ()
         found["ended"] = overview.ended(store, q, states, before, most + 1)
-    counts = overview.counts(store)
+    # A task that waits is listed with the running ones, but it holds no slot and is not counted as one.
+    counts = overview.counts(store) | {"waiting": 0}
     values = {
         "groups": {name: [_row(client, task) for task in group[:most]] for name, group in found.items()},
         "more": [name for name, group in found.items() if group[most:]],
@@ -92,7 +94,8 @@ def tasks(client: Client, q: Annotated[str, Meta(max_length=200)] = "", show: Sh
 @page("/new")
 def new(client: Client) -> Page:
     root = client.location.root
-    return Page("new.html", {"project": str(root), "roles": Roles(client.places, root).names(), "role": DEFAULT_ROLE})
+    choices = {"roles": Roles(client.places, root).names(), "workflows": list(Workflows(client.places, root).named)}
+    return Page("new.html", {"project": str(root), "role": DEFAULT_ROLE, **choices})
 
 
 @page("/review")
@@ -163,7 +166,14 @@ def report(client: Client, task: Task) -> str:
 
 def _row(client: Client, task: Task) -> Row:
     whose = blame(client.store, task)
-    return Row(task, client.store.spend(task), client.waiting_on(task), whose.party if whose else None)
+    why = client.waiting_on(task)
+    if task.state == "waiting":
+        why = (
+            f"{why} Next try in {markup.duration(task.wake_at - time.time())}."
+            if task.wake_at
+            else f"Waiting for {why}"
+        )
+    return Row(task, client.store.spend(task), why, whose.party if whose else None)
 
 
 def _view(client: Client, task: Task, entries: list[e.Entry], diff_lines: int) -> dict[str, Any]:
@@ -177,7 +187,7 @@ def _view(client: Client, task: Task, entries: list[e.Entry], diff_lines: int) -
         "grants": grants(store, task, contract) if contract and not task.ended else {},
         "has_agent": contract and contract.role.runner in MODEL_RUNNERS,
         "ancestors": list(_ancestors(client, task))[::-1],
-        "waiting": list(itertools.islice(client.needing_a_person(task), TASKS)),
+        "waiting": client.needing_a_person(task)[:TASKS],
         "blame": blame(store, task),
         "graph": graph.draw(drawn[:NODES]) if drawn else None,
         "more_nodes": len(drawn[NODES:]),

@@ -170,6 +170,8 @@ addEventListener("DOMContentLoaded", () => {
     localStorage.theme = root.dataset.theme = dark ? "light" : "dark";
   };
   $("#toast").onclick = ({ target }) => (target.hidden = true);
+  const active = $(".node.warn rect") ?? $(".node.busy rect") ?? $(".node.bad rect");
+  if (active) $(".graph").scrollLeft = active.getAttribute("x") - $(".graph").clientWidth / 3;
   if (!$("main").dataset.live) return;
   watch();
   document.addEventListener("visibilitychange", watch);
