@@ -40,6 +40,7 @@ async def verify(session: Session, proposal: e.Proposed, baseline: Awaitable[obj
         return _send_back(session, "check_failed", str(problem))
     evidence = bool(contract.checks or verdicts.read_back or cited)
     caveats = [*contract.caveats, *cited] if evidence else [*contract.caveats, NO_CHECK]
+    caveats += reproduction.risks(result) if proposal.outcome == "delivered" else []
     caveats += report.caveats(session)
     if not verdicts.delivering:
         objection = (
