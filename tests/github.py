@@ -1,9 +1,11 @@
 """A loopback server that answers as GitHub's REST documentation says, for one repository with a real git remote."""
 
 import json
+import os
 import re
 import subprocess
 import threading
+from base64 import b64encode
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
@@ -96,6 +98,8 @@ class GitHub:
         class Handler(BaseHTTPRequestHandler):
             def do_GET(self):
                 url, data = urlsplit(self.path), self.rfile.read(int(self.headers.get("Content-Length", 0)))
+                if url.path.startswith("/acme/widgets.git/"):
+                    return self.serve_git(url, data)
                 asked = (self.command, url.path.removeprefix("/repos/acme/widgets"))
                 forge.requests.append(asked)
 
@@ -112,6 +116,17 @@ class GitHub:
                     self.send_header(name, value)
                 self.end_headers()
                 self.wfile.write(json.dumps(body).encode())
+                return None
+
+            def serve_git(self, url, data):
+                if self.headers["Authorization"] != "Basic " + b64encode(f"x-access-token:{TOKEN}".encode()).decode():
+                    self.wfile.write(b'HTTP/1.0 401 Unauthorized\r\nWWW-Authenticate: Basic realm="GitHub"\r\n\r\n')
+                    return
+                env = {"PATH": os.defpath, "GIT_PROJECT_ROOT": forge.remote.parent.parent, "GIT_HTTP_EXPORT_ALL": "1"}
+                env |= {"REMOTE_USER": "token", "REQUEST_METHOD": self.command, "PATH_INFO": url.path}
+                env |= {"QUERY_STRING": url.query, "CONTENT_TYPE": self.headers.get("Content-Type", "")}
+                answer = subprocess.check_output(["git", "http-backend"], input=data, env=env)
+                self.wfile.write(b"HTTP/1.0 200 OK\r\n" + answer)
 
             do_POST = do_GET
 

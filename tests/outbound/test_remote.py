@@ -42,6 +42,13 @@ def test_a_pull_request_that_does_not_exist_completes_nothing(scratch, github, a
     assert task["cause"] == "not_delivered" and said in task["summary"]
 
 
+@pytest.mark.parametrize(("login", "kind"), [("", "pull_request"), (f"x-access-token:{TOKEN}@", "push")])
+def test_a_push_over_http_uses_the_token_or_the_remotes_own_login_and_keeps_neither(scratch, github, login, kind):
+    scratch.git("remote", "set-url", "origin", f"{github.url}/acme/widgets.git".replace("//", f"//{login}"))
+    assert [run(scratch, [FIX, DONE], "--deliver", kind, exit=0)["branch"]] == github.branches
+    assert TOKEN.encode() not in kept(scratch)
+
+
 def test_a_wrong_fix_is_not_pushed(scratch, github):
     assert run(scratch, [WRONG_FIX, *[DONE] * 4], *PULL_REQUEST, exit=1)["cause"] == "check_failed"
     assert not github.branches and not github.pulls

@@ -9,7 +9,7 @@ from msgspec import Meta, Struct
 MAX_STEPS = 200
 
 Text = Annotated[str, Meta(pattern=r"\S")]
-Address = Annotated[str, Meta(pattern=r"^(?i:https?)://[^/\\\s@]+(?:[/?#]|$)")]
+Address = Annotated[str, Meta(pattern="^https?://")]
 
 
 class _Step(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True, tag_field="do"):

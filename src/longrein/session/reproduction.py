@@ -4,10 +4,20 @@ import asyncio
 
 from longrein.core import events as e
 from longrein.core.scope import matcher
+from longrein.core.text import one_line
 from longrein.session import checks
 from longrein.session.session import Session
 
 CANNOT_START = (126, 127)
+MAX_RISKS = 20
+
+
+def risks(result: object) -> list[str]:
+    """What a result, or the result of one of a workflow's nodes, says that no test covers."""
+    results = [result, *result.values()] if isinstance(result, dict) else []
+    lists = (one["risks"] for one in results if isinstance(one, dict) and isinstance(one.get("risks"), list))
+    said = dict.fromkeys(one_line(risk, 400) for risks in lists for risk in risks if isinstance(risk, str))
+    return [f"Not covered, by the agent's word: {risk}" for risk in said if risk][:MAX_RISKS]
 
 
 async def objection(session: Session, proposal: e.Proposed) -> tuple[str, str] | None:

@@ -25,6 +25,8 @@ FLAGS = (
     "--disable-domain-reliability",
     "--disable-sync",
     "--no-pings",
+    # Playwright cannot hold back what a shared worker sends.
+    "--disable-blink-features=SharedWorker",
     # The ways round a proxy: UDP, and asking a name server directly.
     "--disable-quic",
     "--force-webrtc-ip-handling-policy=disable_non_proxied_udp",
@@ -66,7 +68,7 @@ class Window:
         except Error as error:
             raise Fault(f"{program} cannot start: {one_line(error.message, 600)}") from None
         stack.push_async_callback(browser.close)
-        context = await browser.new_context(no_viewport=visible, service_workers="block", accept_downloads=False)
+        context = await browser.new_context(no_viewport=visible, accept_downloads=False)
         window = cls(context, config, visible)
         await window._prepare()
         return window
