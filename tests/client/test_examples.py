@@ -1,5 +1,6 @@
 """Runs everything in examples/, as its user would."""
 
+import asyncio
 import subprocess
 import sys
 import tomllib
@@ -7,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from longrein import Result, Use, verb
 from longrein.testing import call, finish
 from tests.calc import CHECK, DONE, FIX, GIVE_UP, results, role, run, shell
 
@@ -73,6 +75,23 @@ async def main():
 asyncio.run(main())
 """
     assert python(scratch, "-c", program) == ["running", "cancelled True", "The task: unknown key `colour`."]
+
+
+def test_a_users_verb_is_refused_without_types_and_can_look_up_an_interrupted_call():
+    with pytest.raises(TypeError, match="`text` of untyped"):
+
+        @verb
+        def untyped(text): ...
+
+    sent = {}
+
+    @verb(look_up=lambda use, to: sent.get(to))
+    def send(use: Use, to: str) -> dict[str, str]:
+        return sent.setdefault(to, {"call": use.call})
+
+    use = Use(None, "c1")
+    assert asyncio.run(send.look_up(use, to="a")) is None
+    assert asyncio.run(send.run(use, to="a")) == asyncio.run(send.look_up(use, to="a")) == Result(b'{"call":"c1"}')
 
 
 def test_a_function_is_a_verb_with_checked_arguments_and_its_error_is_a_result(extended):

@@ -14,6 +14,7 @@ import pytest
 from longrein.core.contract import NO_BOX
 from longrein.testing import call
 from tests.calc import CHECK, DONE, FIX, GIVE_UP, results, role, run, shell
+from tests.web import Web
 
 PODMAN = Path(__file__).parents[2] / ".tools/podman/bin/podman"
 IMAGE = "localhost/longrein-test"
@@ -95,6 +96,53 @@ def test_nothing_is_written_outside_and_no_port_is_reached(boxed, tmp_path):
     assert not list(tmp_path.glob("planted")) + list(tmp_path.glob("user/planted"))
 
 
+def get(url, proxied=True):
+    """A command that prints a page, or the error."""
+    program = "import sys, urllib.request as r; print(r.urlopen(sys.argv[1]).read().decode())"
+    return f"{'no_proxy= NO_PROXY= ' * proxied}python3 -c '{program}' {url}"
+
+
+@in_every_box
+def test_only_a_listed_port_is_reached_even_after_a_restart(boxed):
+    limit(boxed, processes=40)
+    with Web() as listed, Web() as unlisted:
+        listed.pages["/"] = b"hello"
+        tries = [shell(get(web.url, proxied)) for web in (listed, unlisted) for proxied in (True, False)]
+        said = results(boxed, *tries, shell(HOGS["40 processes"]), *tries, options=("--allow-host", listed.host))
+    for proxied, forwarded, refused, around in (said[:4], said[5:]):
+        assert proxied == forwarded == "hello" and "403" in refused and "Connection refused" in around
+    assert not unlisted.seen
+
+
+@on_the_host_too
+def test_a_secret_is_added_outside_and_its_value_is_never_in_the_box(boxed):
+    boxed.env["SERVICE_TOKEN"] = value = f"canary-{uuid.uuid4().hex}"
+    with Web() as service:
+        with (boxed.home / "config.toml").open("a") as config:
+            config.write(f'[secrets.SERVICE]\nenv = "SERVICE_TOKEN"\nurl = "{service.url}"\n')
+        options = role(boxed, "extends: builder\nsecrets: [SERVICE]\n")
+        # Reversed, so that redaction cannot hide a leak from this test.
+        echo = f"({get('$SERVICE_URL/echo', False)}; env) | python3 -c 'import sys; print(sys.stdin.read()[::-1])'"
+        task = run(boxed, [shell(echo), GIVE_UP], "--no-check", *options, exit=4)
+        boxed.cli("approve", task["id"])
+        boxed.json("wait", task["id"], exit=3)
+    assert service.seen[0].headers["authorization"] == f"Bearer {value}"
+    seen = boxed.model.requests[-1].last[::-1]
+    assert "GET /echo" in seen and value not in seen
+
+
+@in_every_box
+def test_what_the_set_up_step_downloads_is_there_for_the_agent_and_the_checks(boxed):
+    with Web() as index:
+        index.pages["/"] = b"#!/bin/sh\necho installed"
+        tool = "node_modules/.bin/tool"
+        setup = f"mkdir -p node_modules/.bin; {get(index.url)} > {tool}; chmod +x {tool}"
+        with (boxed.home / "config.toml").open("a") as config:
+            config.write(f'setup = {json.dumps(setup)}\nsetup_hosts = ["{index.host}"]\n')
+        task = run(boxed, [shell("tool"), shell(get(index.url)), FIX, DONE], "--check", "tool", exit=0)
+    assert boxed.model.requests[1].last == "installed" and len(index.seen) == 1 and task["files"] == ["calc.py"]
+
+
 @on_the_host_too
 def test_a_write_out_of_scope_is_undone_and_a_read_only_role_changes_nothing(boxed):
     narrow = role(boxed, "extends: builder\nwrite: [calc.py]\n")
@@ -143,6 +191,7 @@ HOGS = {
 def assert_each_limit_is_named(scratch):
     limit(scratch, memory_gb=0.2, processes=40, disk_gb=0.02)
     task = run(scratch, [*map(shell, HOGS.values()), shell("rm -r .tox"), FIX, DONE], *CHECKED, exit=0)
+    assert [refusal["why"] for refusal in task["refusals"]] == [f"the box hit its limit of {words}" for words in HOGS]
     for words, request in zip(HOGS, scratch.model.requests[1:], strict=False):
         assert f"stopped at its limit of {words}" in request.last
     return task

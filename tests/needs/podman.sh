@@ -29,7 +29,7 @@ chmod +x "$tools/podman/bin/podman"
     podman info >/dev/null 2>&1 || { rm -rf "$tools/podman/store"; sed -i 's/"overlay"/"vfs"/' "$tools/podman/storage.conf"; }
     podman image exists localhost/longrein-test && exit
     say "importing an image for podman"
-    programs=$(for name in sh bash python3 git rg cat ls ln rm mkdir env sleep setsid head grep touch true sed nproc id; do
+    programs=$(for name in sh bash python3 git rg cat ls ln rm mkdir env sleep setsid head grep touch true sed nproc chmod; do
         type -P $name | sed 's|^/bin/|/usr/bin/|'
         readlink -f "$(type -P $name)"
     done)

@@ -86,6 +86,8 @@ class AsyncClient:
     approve = _awaited(Client.approve)
     reject = _awaited(Client.reject)
     answer = _awaited(Client.answer)
+    steer = _awaited(Client.steer)
+    revoke = _awaited(Client.revoke)
     cancel = _awaited(Client.cancel)
     pause = _awaited(Client.pause)
     resume = _awaited(Client.resume)

@@ -30,22 +30,24 @@ class Group:
         name = f"longrein-{os.getpid()}-{next(_numbers)}"
         self.folders = {controller: home / name for controller, home in homes.items()}
         memory, quota = int(limits.memory_gb * 2**30), int(limits.cpus * PERIOD_US)
-        values = {
-            "memory.max": memory,
-            "memory.limit_in_bytes": memory,
-            "memory.swap.max": 0,
-            "memory.memsw.limit_in_bytes": memory,
-            "pids.max": limits.processes,
-            "cpu.max": f"{quota} {PERIOD_US}",
-            "cpu.cfs_quota_us": quota,
+        # Each version of cgroups has only its own files, and those for swap may be missing.
+        values: dict[str, dict[str, object]] = {
+            "memory": {
+                "memory.max": memory,
+                "memory.swap.max": 0,
+                "memory.limit_in_bytes": memory,
+                "memory.memsw.limit_in_bytes": memory,
+            },
+            "pids": {"pids.max": limits.processes},
+            "cpu": {"cpu.max": f"{quota} {PERIOD_US}", "cpu.cfs_quota_us": quota},
         }
         try:
-            for folder in self.folders.values():
+            for controller, folder in self.folders.items():
                 folder.mkdir(exist_ok=True)
-            for file, value in values.items():
-                # Each version of cgroups has only its own files.
-                if (home := self.folders.get(file.partition(".")[0])) and (home / file).exists():
-                    (home / file).write_text(str(value))
+                if not (files := [file for file in values[controller] if (folder / file).exists()]):
+                    raise OSError(f"{folder} has no {controller} controller")
+                for file in files:
+                    (folder / file).write_text(str(values[controller][file]))
         except OSError:
             self.remove()
             raise

@@ -10,6 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from longrein.core.config import BoxLimits
+from longrein.core.errors import Fault
 from longrein.environment.box.link import LinkedBox
 
 GB = 2**30
@@ -99,6 +100,11 @@ class LimitedBox(LinkedBox):
             self.stopped_at = self.stopped_at or limit
         if self.stopped_at:
             await self.close()
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        while self.stopped_at and self._jobs:
+            self._jobs.popitem()[1].answer.set_result(Fault(f"The box was stopped at its limit of {self.stopped_at}."))
+        super().connection_lost(exc)
 
     async def close(self) -> None:
         self._closing = self._closing or asyncio.create_task(self._close())

@@ -4,7 +4,6 @@ import os
 import sys
 from collections.abc import Mapping, Sequence
 
-from longrein.core.errors import Fault
 from longrein.environment.box import cgroups
 from longrein.environment.box.limits import Allowance, LimitedBox
 from longrein.environment.box.watch import Watch
@@ -14,13 +13,12 @@ PYTHON = os.path.realpath(getattr(sys, "_base_executable", sys.executable))
 
 class LocalBox(LimitedBox):
     def __init__(self, kind: str, allowance: Allowance, versions: dict[str, str], *also: str) -> None:
-        homes = cgroups.homes(allowance.limits)
-        self._outside = Watch(allowance, homes)
-        super().__init__(kind, PYTHON, allowance, versions, (*also, *self._outside.in_force))
         try:
-            self._group = cgroups.Group(homes, allowance.limits)
-        except OSError as error:
-            raise Fault(f"The box cannot start: its control group cannot be made ({error}).") from None
+            self._group = cgroups.Group(cgroups.homes(allowance.limits), allowance.limits)
+        except OSError:  # What was delegated has been taken back since.
+            self._group = cgroups.Group({}, allowance.limits)
+        self._outside = Watch(allowance, self._group.folders)
+        super().__init__(kind, PYTHON, allowance, versions, (*also, *self._outside.in_force))
 
     async def start(self, argv: Sequence[str], *, env: Mapping[str, str], fds: Sequence[int] = ()) -> None:
         try:
