@@ -7,7 +7,9 @@ import pytest
 from aiohttp import web
 from aiohttp.test_utils import make_mocked_request
 
+from longrein.client import Client
 from longrein.console.admission import Admission
+from longrein.core.events import Compacted, Screenshot
 from longrein.testing import call, finish
 from tests.calc import CHECK, DONE, FIX, GIVE_UP, WRONG_FIX, role, run, shell
 from tests.served import served
@@ -154,3 +156,17 @@ def test_alarms_show_and_a_purged_task_still_has_its_pages(scratch, console):
     for path in ("/", "/review", *(f"/tasks/{id}{page}" for page in ("", "/diff", "/events/5", "/export"))):
         answer = console.get(path)
         assert (answer.status, "Fix add" in answer.text, "a + b" in answer.text) == (200, False, False)
+
+
+def test_refusals_compactions_and_screenshots_are_in_the_timeline(scratch, console):
+    id = run(scratch, [call("write", path=".env", content=""), shell("true")], *role(scratch, ASKS_FIRST), exit=4)["id"]
+    with Client(home=scratch.home) as client:
+        image, other = (client.store.put(id, data) for data in (b"\xff\xd8\xff", b"<svg onload='run()'/>"))
+        seq = client.store.append(
+            id, Screenshot("c1", "about:blank", image), Compacted("it was full", "So far, so good")
+        ).seq
+    page = console.get(f"/tasks/{id}").text
+    assert all(text in page for text in ("refused: write .env", "it was full", f"/images/{image.sha256}"))
+    assert "So far, so good" in console.get(f"/tasks/{id}/events/{seq}").text
+    assert console.get(f"/tasks/{id}/images/{image.sha256}").headers["Content-Type"] == "image/jpeg"
+    assert console.get(f"/tasks/{id}/images/{other.sha256}").status == 400

@@ -75,6 +75,10 @@ def test_a_workflow_is_watched_approved_read_and_cancelled(scratch, console, pag
     press(page, "Approve")
     graph_is("done", "done", "running")
 
+    press(page, "Pause")
+    graph_is("done", "done", "paused")
+    expect(page.locator(".request")).to_have_count(1)
+    assert "<title>(1) Tasks" in console.get("/").text
     page.locator("[data-node=fix]").click()
     expect(state(page)).to_have_text("delivered")
     expect(page.locator(".diff .del")).to_contain_text("return a - b")

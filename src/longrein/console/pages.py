@@ -179,7 +179,8 @@ def _row(client: Client, task: Task) -> Row:
 def _view(client: Client, task: Task, entries: list[e.Entry], diff_lines: int) -> dict[str, Any]:
     store = client.store
     contract = None if task.purged else store.contract(task)
-    drawn = _nodes(client, task, contract)
+    drawn, waiting = _nodes(client, task, contract), client.needing_a_person(task)
+    paused = {one.id for one in waiting if one.state == "paused"}
     return {
         **_row(client, task)._asdict(),
         "contract": contract,
@@ -187,7 +188,7 @@ def _view(client: Client, task: Task, entries: list[e.Entry], diff_lines: int) -
         "grants": grants(store, task, contract) if contract and not task.ended else {},
         "has_agent": contract and contract.role.runner in MODEL_RUNNERS,
         "ancestors": list(_ancestors(client, task))[::-1],
-        "waiting": client.needing_a_person(task)[:TASKS],
+        "waiting": [one for one in waiting if one.request or one.parent not in paused][:TASKS],
         "blame": blame(store, task),
         "graph": graph.draw(drawn[:NODES]) if drawn else None,
         "more_nodes": len(drawn[NODES:]),

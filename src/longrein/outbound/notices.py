@@ -28,7 +28,7 @@ def of_task(task: Task, spend: Spend) -> Notice:
     facts = [
         *([f"cause: {task.cause}"] if task.cause else []),
         *(["verified" if task.verified else "not verified"] if task.state == "completed" else []),
-        *([task.branch] if task.branch else []),
+        *filter(None, [task.url or task.branch]),
         *([] if spend.unpriced else [f"${spend.usd:.2f}"]),
     ]
     lines = (one_line(task.summary or "", MAX_TEXT), ", ".join(facts), f"longrein show {task.id}")

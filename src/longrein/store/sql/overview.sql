@@ -5,13 +5,17 @@ WHERE parent IS NULL AND created < :before AND state IN (:state_1, :state_2, :st
 ORDER BY created DESC LIMIT :limit;
 
 -- name: search_open
+-- Here and in the counts, a task that was paused with its parent is left out: resuming the parent resumes it.
 SELECT record FROM tasks
 WHERE open = 1 AND state = :state AND (parent IS NULL OR :beneath = 1)
+AND (state <> 'paused' OR NOT EXISTS (SELECT 1 FROM tasks above WHERE above.id = tasks.parent AND above.state = 'paused'))
     AND words LIKE :word_1 ESCAPE '!' AND words LIKE :word_2 ESCAPE '!' AND words LIKE :word_3 ESCAPE '!'
 ORDER BY priority DESC, created LIMIT :limit;
 
 -- name: open_counts
-SELECT state, COUNT(*) FROM tasks WHERE open = 1 GROUP BY state;
+SELECT state, COUNT(*) FROM tasks WHERE open = 1
+AND (state <> 'paused' OR NOT EXISTS (SELECT 1 FROM tasks above WHERE above.id = tasks.parent AND above.state = 'paused'))
+GROUP BY state;
 
 -- name: ended_since
 -- Each query on notable events repeats the condition of their index, or SQLite would not use it.
