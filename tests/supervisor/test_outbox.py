@@ -12,6 +12,7 @@ from longrein.client import Client
 from longrein.supervisor.outbox import Outbox
 from longrein.testing import call, finish
 from tests.calc import CHECK, DONE, FIX, role, run, shell
+from tests.served import served
 
 SECRET = "hook-3f9a61c2"
 
@@ -141,3 +142,14 @@ def test_an_alarm_is_sent_once(scratch, receiver):
     assert [json.loads(body)["message"].splitlines() for body in receiver.taken] == [
         ["The disk is nearly full.", "longrein guard"]
     ]
+
+
+def test_a_turn_of_a_chat_is_no_news(scratch, receiver):
+    notify(scratch, receiver)
+    scratch.model.script(["Which function?"])
+    with served(scratch) as console:
+        id = console.post("/api/tasks", {"goal": "Help me", "chat": True}).json["id"]
+        assert scratch.json("wait", id, exit=4)["request"]["topic"] == "chat"
+        assert "Your answer" in console.get("/").text
+    scratch.json("down")
+    assert not receiver.taken

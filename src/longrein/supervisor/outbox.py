@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 import msgspec
 
+from longrein.core import chat
 from longrein.core.config import Config, TelemetryConfig
 from longrein.core.errors import Problem
 from longrein.core.task import Task
@@ -161,8 +162,8 @@ def _digest(address: str) -> str:
 
 
 def _notice(store: Store, task: Task) -> str | None:
-    """A child's ending is its parent's business."""
-    if task.ended and task.parent:
+    """A child's ending is its parent's business, and whoever chats is at the keyboard already."""
+    if (task.ended and task.parent) or (task.request and task.request.topic == chat.TOPIC):
         return None
     return msgspec.json.encode(notices.of_task(task, store.spend(task))).decode()
 
