@@ -8,7 +8,7 @@ import click
 
 from longrein.cli.output import Styled, duration, field, say, say_json, width
 from longrein.cli.screens import show_line, show_task, spent
-from longrein.client import Client
+from longrein.client import Client, graph
 from longrein.client.report import exit_code
 from longrein.client.timeline import describe
 from longrein.core import events as e
@@ -17,6 +17,7 @@ from longrein.core.task import Task
 from longrein.core.text import one_line
 
 EXIT_INTERRUPTED = 130
+MAX_LIVE_TASKS = 10
 SHOWN = (
     e.CallStarted,
     e.Checkpoint,
@@ -36,10 +37,11 @@ detach_option = click.option("-d", "--detach", is_flag=True, help="Return at onc
 
 
 class LiveView:
-    """Prints what happens as lines. On a terminal, a last line that is redrawn shows what is happening now."""
+    """Prints what happens as lines. On a terminal, the last are redrawn, and show what is happening now."""
 
     def __init__(self, client: Client, after: int) -> None:
         self._client, self._seen, self._doing = client, after, ""
+        self._tree_lines = 0
 
     def update(self, task: Task) -> None:
         self.clear()
@@ -51,6 +53,11 @@ class LiveView:
             if isinstance(event, SHOWN) and getattr(event, "verb", "") != "finish" and not for_children:
                 show_line(describe(event))
         if sys.stdout.isatty():
+            beneath = graph.under_way(self._client.store, task, MAX_LIVE_TASKS)
+            for member in beneath:
+                indent = "  " * min(member.depth - task.depth, MAX_LIVE_TASKS)
+                say(indent, one_line(f"{member.name} · {member.role} · {member.state}", width() - len(indent) - 1))
+            self._tree_lines = len(beneath)
             spend = self._client.store.spend(task)
             doing = self._doing or self._client.waiting_on(task) or ""
             status = f"{task.state} · {spent(spend)} · {duration(time.time() - task.created)} · {doing}"
@@ -58,7 +65,8 @@ class LiveView:
 
     def clear(self) -> None:
         if sys.stdout.isatty():
-            click.echo("\r\x1b[K", nl=False)
+            click.echo("\r" + "\x1b[A" * self._tree_lines + "\x1b[J", nl=False)
+            self._tree_lines = 0
 
 
 def follow(client: Client, task: Task, as_json: bool, after: int = 0) -> NoReturn:

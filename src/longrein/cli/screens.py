@@ -7,7 +7,7 @@ import click
 import msgspec
 
 from longrein.cli.output import Styled, ago, duration, field, json_option, say, say_json, table, task_argument, width
-from longrein.client import Client
+from longrein.client import Client, graph
 from longrein.client.timeline import Line
 from longrein.core.reach import Reach
 from longrein.core.task import CheckResult, Spend, Task
@@ -99,6 +99,9 @@ def show_task(client: Client, task: Task, as_json: bool) -> None:
         field("note", Styled(caveat, "yellow"))
     if (rows := list(_rows(client, task)))[1:]:
         table(rows[1:])
+        unstarted = [node for node in graph.nodes(client.store, task) if node.state in ("pending", "skipped")]
+        for state in ("pending", "skipped"):
+            field(state, some([node.id for node in unstarted if node.state == state], 12))
     waiting = client.needing_a_person(task)
     for other in waiting[:MAX_REFUSALS]:
         show_request(other, named=other.id != task.id)

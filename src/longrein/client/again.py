@@ -53,7 +53,7 @@ def retry(client: Client, id: str, from_call: str | None = None) -> Task:
         for event in (_through(task, events, from_call) if from_call else before)
         if isinstance(event, e.Checkpoint)
     ]
-    memory = [event for event in before if isinstance(event, e.Told)]
+    memory = [event for event in before if isinstance(event, e.Told | e.Planned)]
     steers = [event for event in events if isinstance(event, e.Steered)]
     work = _work(client, task, contract.base, trees[-1] if trees else contract.base)
     return client.queue(contract, *memory, *steers, *work, key=task.key, priority=task.priority)
