@@ -1,6 +1,7 @@
 """Chains and fan-outs of nodes that do nothing. Each is an ordinary task, of a Python runner found by entry point."""
 
 import json
+import subprocess
 import time
 
 from benchmarks.harness import Row, main, scratch
@@ -34,8 +35,9 @@ def timed(shape: str, size: int) -> tuple[float, float]:
         place.write({"roles/idle.yaml": "runner: idle\n", **files}, under=place.home)
         place.json("run", "--workflow", "warm", exit=0)
         began = time.perf_counter()
-        task = place.json("run", "--workflow", "timed", exit=0)
-        whole = time.perf_counter() - began
+        argv = place.argv("run", "--workflow", "timed", "--json")
+        done = subprocess.run(argv, cwd=place.repo, env=place.env, stdout=subprocess.PIPE, check=True)
+        whole, task = time.perf_counter() - began, json.loads(done.stdout)
         if len(task["children"]) != size + (shape == "fan-out"):
             raise RuntimeError(f"Not every node ran once: {task['summary']}")
         return task["updated"] - task["created"], whole

@@ -1,5 +1,5 @@
 from tests.calc import CHECK, DONE, FIX, WRONG_FIX
-from tests.workflows.flows import children, decide, flow, node, subjects, writes
+from tests.workflows.flows import children, decide, flow, node, subjects, writes, written
 
 RIVALS = [node("plus", type="implementation"), node("times", type="implementation")]
 
@@ -43,8 +43,8 @@ def test_changes_that_pass_alone_and_fail_together_are_a_conflict(scratch):
 
 
 def test_the_roots_checks_bind_the_merged_work(scratch):
-    task = flow(scratch, [node("a", command="touch a")], "--check", CHECK, exit=1)
-    assert (task["cause"], task["branch"], task["files"]) == ("check_failed", None, ["a"])
+    task = flow(scratch, [node("a", command="touch a", max_attempts=2)], "--check", CHECK, exit=1)
+    assert (task["cause"], task["branch"], task["files"], len(task["children"])) == ("check_failed", None, ["a"], 1)
 
 
 def test_two_changes_of_dependencies_conflict_and_one_is_reported(scratch):
@@ -57,3 +57,15 @@ def test_a_write_out_of_a_nodes_scope_is_not_merged(scratch):
     narrow = {"extends": "command", "write": ["docs/**"]}
     task = flow(scratch, [node("a", role=narrow, command="echo x > calc.py")], exit=1)
     assert task["files"] == [] and children(scratch, task)["a"].outcome == "denied"
+
+
+def test_an_agent_with_attempts_left_is_told_why_the_merged_work_failed(scratch, model):
+    model.script([WRONG_FIX, DONE])
+    model.script(writes("calc.py", "def add(a, b):\n    return a + b\n"), when="AssertionError")
+    task = flow(scratch, [node("fix", type="implementation", max_attempts=2)], "--check", CHECK, exit=0)
+    assert task["verified"] and list(children(scratch, task)) == ["fix", "fix#2"]
+
+
+def test_a_suite_that_was_red_all_along_goes_to_a_person(scratch):
+    task = scratch.json("run", "--workflow", written(scratch, [node("a", command="touch a")]), exit=4)
+    assert task["request"]["topic"] == "failing_check" and len(task["children"]) == 1

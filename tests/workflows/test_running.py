@@ -1,12 +1,19 @@
+import os
+import pty
+import re
+import subprocess
+from contextlib import suppress
 from pathlib import Path
 
+import psutil
 import pytest
 
 from longrein.testing import call, finish
 from tests.calc import CHECK, DONE, FIX, WRONG_FIX, shell
-from tests.workflows.flows import ANSWER, APPROVE, OBJECT, children, decide, flow, node, subjects, writes
+from tests.workflows.flows import ANSWER, APPROVE, OBJECT, children, decide, flow, node, subjects, writes, written
 
 REFERENCE = Path(__file__).parents[3] / "shared" / "workflow.json"
+MANUAL = Path(__file__).parents[2] / "docs" / "workflows.md"
 ASKING = {"on_node_failed": "ask_decision"}
 
 
@@ -160,10 +167,43 @@ def test_a_reviewer_checks_progress_and_the_report_maps_criteria_to_evidence(scr
 
 
 def test_a_workflow_is_found_by_name_and_may_contain_another(scratch):
-    inner = "nodes:\n- {id: make, command: echo 7 | tee made}\n"
+    inner = "nodes:\n- id: make\n  depends_on:\n  command: echo 7 | tee made\npolicies:\n"
     outer = "\ufeffnodes:\r\n- {id: sub, workflow: inner}\r\n- {id: use, depends_on: [sub], command: cat made}\r\n"
     scratch.write({"workflows/inner.yaml": inner}, under=scratch.home)
     scratch.commit({".longrein/workflows/Outer.YML": outer})
     task = scratch.json("run", "--workflow", "outer", "Make it", "--no-check", exit=0)
     assert task["result"] == {"sub": {"make": 7}, "use": 7} and task["title"] == "Make it"
     assert "make: echo 7" in scratch.cli("show", task["id"]).stdout
+
+
+def test_a_killed_supervisor_loses_no_node_and_repeats_no_change(scratch):
+    nodes = [node("a", command="echo a >> log"), node("b", "a", command="echo b >> log; sleep 2")]
+    task = flow(scratch, [*nodes, node("c", "b", command="echo c >> log")], "--detach", exit=0)
+    b = scratch.until(lambda: (b := children(scratch, task).get("b")) and scratch.events(b.id, "call_started") and b)
+    psutil.Process(int(scratch.events(b.id, "claimed")[0]["holder"].rpartition(":")[2])).kill()
+    task = scratch.json("wait", task["id"], exit=0)
+    assert scratch.git("show", f"{task['branch']}:log") == "a\nb\nc" and len(task["children"]) == 3
+
+
+def test_the_live_view_and_show_have_the_state_of_each_node(scratch):
+    inner = {"nodes": [node("ask", approval="Go on?")]}
+    path = written(scratch, [node("sub", workflow=inner), node("last", "sub", command="true")])
+    screen, terminal = pty.openpty()
+    argv = scratch.argv("run", "--workflow", path)
+    with subprocess.Popen(argv, cwd=scratch.repo, env=scratch.env, stdout=terminal), open(screen, "rb") as reader:
+        os.close(terminal)
+        drawn = b""
+        with suppress(OSError):  # A terminal ends with an error.
+            while part := reader.read1():
+                drawn += part
+    shown = re.sub(r"\x1b\[\d*m", "", drawn.decode())
+    assert "    ask · approval · waiting_for_approval" in shown and re.search(r"pending +last", shown)
+
+
+def test_the_manuals_examples_are_valid_and_a_workflow_can_be_run_again(scratch):
+    for number, text in enumerate(re.findall("```yaml\n(.*?)```", MANUAL.read_text(), re.DOTALL)):
+        scratch.write({f"workflows/example-{number}.yaml": text}, under=scratch.home)
+        assert scratch.json("run", "--workflow", f"example-{number}", "--dry-run", exit=0)["nodes"]
+    first = scratch.json("run", "--workflow", "example-1", "--no-check", exit=0)
+    again = scratch.json("retry", first["id"], exit=0)
+    assert scratch.git("show", f"{again['branch']}:built.json") == '["built api","built web"]'

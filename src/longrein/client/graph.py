@@ -6,6 +6,9 @@ from longrein.core.graph import Graph, Vertex
 from longrein.core.task import Task
 from longrein.store import Store
 
+# The live view asks several times a second.
+MAX_LOOKED_AT = 300
+
 
 class NodeView(NamedTuple):
     id: str
@@ -39,3 +42,15 @@ def nodes(store: Store, task: Task) -> list[NodeView]:
         return NodeView(node.id, node.title, kind, state, vertex.child, runs, node.depends_on, node.jump, reason)
 
     return [view(vertex) for vertex in graph.vertices.values()]
+
+
+def under_way(store: Store, task: Task, most: int) -> list[Task]:
+    """The oldest unfinished tasks beneath this one, each followed by its own."""
+    children: dict[str | None, list[Task]] = {}
+    for member in store.select("open_in_tree", root=task.root, limit=MAX_LOOKED_AT):
+        children.setdefault(member.parent, []).append(member)
+    found, pending = list[Task](), children.get(task.id, [])[::-1]
+    while pending and len(found) < most:
+        found.append(pending.pop())
+        pending += reversed(children.get(found[-1].id, []))
+    return found

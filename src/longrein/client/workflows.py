@@ -10,12 +10,11 @@ import msgspec
 from longrein.core import events as e
 from longrein.core import reach
 from longrein.core.contract import Contract
-from longrein.core.documents import convert
 from longrein.core.errors import Problem
 from longrein.core.handover import Handover, planner_role, startable, workflow_role
 from longrein.core.role import MODEL_RUNNERS, Limits, Role
 from longrein.core.validation import role_of, validate
-from longrein.core.workflow import MAX_NESTING, Workflow
+from longrein.core.workflow import MAX_NESTING, Workflow, parse
 from longrein.environment.snapshot import Location
 from longrein.settings.places import Places
 from longrein.settings.roles import Roles
@@ -37,7 +36,7 @@ def prepare(places: Places, where: Location, catalogue: Roles, written: str | di
         path = found.find(written, folder)
         workflow, place, title = found.load(path), written, f"Run the workflow {path.stem}"
     else:
-        workflow, place = found.whole(convert(written, Workflow, "The workflow"), folder), "The workflow"
+        workflow, place = found.whole(parse(written, "The workflow"), folder), "The workflow"
         title = "Run a workflow"
     workflow = msgspec.structs.replace(workflow, goal=goal or workflow.goal.strip())
     names = workflow.role_names()
@@ -71,7 +70,7 @@ def save(places: Places, name: str, result: Any, path: Path | None) -> Path:
     """Writes a planner's result as a file that a person can edit: by default among the user's own workflows."""
     import yaml
 
-    workflow = convert(result, Workflow, "The plan")
+    workflow = parse(result, "The plan")
     path = path or places.config / "workflows" / f"{name}.yaml"
     data = msgspec.json.encode(workflow)
     written = msgspec.json.decode(data)

@@ -140,8 +140,9 @@ class Graph:
         candidates = list(self.ready)
         for vertex in candidates:
             # An approval covers only what was to follow it.
-            covered = self.downstream(vertex) if vertex.node.approval else ()
-            if (old := self._done_before(vertex)) and all(_is_among(other.node, earlier) for other in covered):
+            old = self._done_before(vertex)
+            covered = self.downstream(vertex) if old and vertex.node.approval else ()
+            if old and all(_is_among(other.node, earlier) for other in covered):
                 vertex.child, vertex.ended = old.child, old.ended
                 self._settle(vertex, "done")
                 candidates += (other for other in vertex.dependents if other in self.ready)

@@ -6,6 +6,8 @@ from typing import Annotated, Any, Literal, get_args
 import msgspec
 from msgspec import Meta, Struct
 
+from longrein.core.documents import convert
+
 # A larger graph takes seconds to read and validate; `for_each` and nesting say the same in less.
 MAX_NODES = 20_000
 MAX_NESTING = 8
@@ -16,6 +18,7 @@ TYPES = {"research": "researcher", "implementation": "builder", "test": "tester"
 KINDS = ("type", "role", "command", "approval", "workflow")
 # The role whose reach a command has, unless its node names another.
 COMMAND_ROLE = "command"
+_HOLD_PARTS = ("nodes", "policies", "intent", "workflow")
 
 Policy = Literal["stop", "continue", "ask_decision"]
 POLICIES: tuple[Policy, ...] = get_args(Policy)
@@ -172,6 +175,20 @@ class Workflow(Part, frozen=True):
 
     def attempts(self, node: Node) -> int:
         return node.max_attempts or self.policies.max_attempts or (LOOP_ATTEMPTS if node.jump else 1)
+
+
+def parse(written: Any, where: str) -> Workflow:
+    return convert(_without_blanks(written), Workflow, where)
+
+
+def _without_blanks(part: Any) -> Any:
+    """People leave a key blank, and models write null, for one that they mean to leave out."""
+    if isinstance(part, list):
+        return list(map(_without_blanks, part))
+    if not isinstance(part, dict):
+        return part
+    given = {key: value for key, value in part.items() if value is not None}
+    return given | {key: _without_blanks(given[key]) for key in _HOLD_PARTS if key in given}
 
 
 def evidence_node(number: int, criterion: Criterion) -> str | None:

@@ -3,14 +3,13 @@
 import msgspec
 
 from longrein.core import events as e
-from longrein.core.documents import convert
 from longrein.core.errors import Problem
 from longrein.core.graph import Graph
 from longrein.core.handover import Handover, startable
 from longrein.core.task import Task
 from longrein.core.text import some
 from longrein.core.validation import validate
-from longrein.core.workflow import Workflow
+from longrein.core.workflow import Workflow, parse
 from longrein.session.progress import Verdicts
 from longrein.session.session import Session
 from longrein.session.workflow import children, engine, hand_back, judging, report
@@ -73,7 +72,7 @@ def _replan(session: Session, graph: Graph) -> e.Planned | e.Decided | e.Step:
     try:
         if child.outcome != "answered":
             raise Problem(f"It gave no plan: {child.summary}")
-        new = msgspec.structs.replace(convert(child.result, Workflow, "The plan"), goal=old.goal, intent=old.intent)
+        new = msgspec.structs.replace(parse(child.result, "The plan"), goal=old.goal, intent=old.intent)
         validate(new, startable(session.contract), "The plan")
     except Problem as problem:
         return e.Decided(None, "stop", f"{planner.name} (task {child.id})", str(problem))

@@ -4,9 +4,9 @@ from pathlib import Path
 
 import msgspec
 
-from longrein.core.documents import convert, nearest
+from longrein.core.documents import nearest
 from longrein.core.errors import Problem
-from longrein.core.workflow import MAX_NESTING, MAX_NODES, Node, Workflow
+from longrein.core.workflow import MAX_NESTING, MAX_NODES, Node, Workflow, parse
 from longrein.settings import files
 from longrein.settings.places import BUILTIN, PROJECT_FOLDER, Places
 
@@ -34,7 +34,7 @@ class Workflows:
         """With each workflow that it names written out in place."""
         if path.resolve() in holders or len(holders) > MAX_NESTING:
             raise Problem(f"{path}: workflows contain each other in a circle, or more than {MAX_NESTING} deep.")
-        return self.whole(convert(files.load(path), Workflow, str(path)), path.parent, (*holders, path.resolve()))
+        return self.whole(parse(files.load(path), str(path)), path.parent, (*holders, path.resolve()))
 
     def whole(self, workflow: Workflow, folder: Path, holders: tuple[Path, ...] = ()) -> Workflow:
         def inline(node: Node) -> Node:

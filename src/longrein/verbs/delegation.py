@@ -7,12 +7,11 @@ import msgspec
 from msgspec import Meta, Struct
 
 from longrein.core import events as e
-from longrein.core.documents import convert
 from longrein.core.errors import Problem
 from longrein.core.graph import Graph
 from longrein.core.handover import Handover, startable
 from longrein.core.validation import validate
-from longrein.core.workflow import Intent, Node, Policies, Text, Workflow
+from longrein.core.workflow import Intent, Node, Policies, Text, Workflow, parse
 from longrein.session.progress import Answers
 from longrein.session.session import Session
 from longrein.session.verb import Result, Use, Verb, verb
@@ -53,7 +52,7 @@ async def provide(session: Session) -> list[Verb]:
 
     async def plan(use: Use, workflow: Annotated[dict[str, Any], Meta(description=FORMAT)]) -> Result | e.Step:
         async with turn:
-            return await _carry_out(use, convert(workflow, Workflow, "The plan"), binding=True)
+            return await _carry_out(use, parse(workflow, "The plan"), binding=True)
 
     roles = "; ".join(f"{name} ({role.description})" for name, role in startable(session.contract).items())
     delegate.__doc__ = (

@@ -1,5 +1,6 @@
 """`longrein demo`."""
 
+import json
 import shlex
 import subprocess
 import tempfile
@@ -28,6 +29,10 @@ def command(as_json: bool) -> None:
     with tempfile.TemporaryDirectory() as folder, ScriptedModel() as model, Scratch(Path(folder), model) as scratch:
         scratch.commit({file.name: file.read_bytes() for file in (DEMO / "project").iterdir() if file.is_file()})
         for number, scene in enumerate(files.load(DEMO / "scenes.yaml")["scenes"], 1):
+            scratch.write(
+                {f"workflows/{name}.json": json.dumps(plan) for name, plan in scene.get("workflows", {}).items()},
+                under=scratch.home,
+            )
             for goal, turns in scene["scripts"].items():
                 model.script([[call(verb, **given) for verb, given in turn.items()] for turn in turns], when=goal)
             if not as_json:

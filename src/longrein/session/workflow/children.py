@@ -43,6 +43,7 @@ def contract_for(
         roles=closure(parent.roles, role.delegates),
         checks=checks,
         deliver=None,
+        destination=None,
         branch=None,
         onto=None,
         timeout_s=timeout_s,

@@ -72,7 +72,8 @@ def _by_policy(graph: Graph, vertex: Vertex) -> e.Decided | None:
             return None if busy else e.Decided(node.id, "jump")
         if spare:
             return e.Decided(node.id, "retry")
-    elif spare and not ended.final:
+    elif spare and not ended.final and (ended.child or not node.command):
+        # A command cannot learn from a failure of the merged work, and would only make its change twice.
         return _again(vertex)
     if node.optional and ended.cause == "child":
         return e.Decided(node.id, "skip")

@@ -56,10 +56,11 @@ def _child(session: Session, graph: Graph, vertex: Vertex, base: str, plan: Work
     )
     if plan:
         listed = node.for_each is not None
-        goal = "\n\n".join(filter(None, (graph.workflow.goal, "" if listed else node.goal or plan.goal)))
+        goal = "\n\n".join(filter(None, (graph.workflow.goal, "" if listed else node.goal or plan.goal, *graph.steers)))
         plan = msgspec.structs.replace(plan, goal=goal)
         handover = msgspec.structs.replace(handover, checks=testing, listed=listed)
-        checks = () if listed else checks
+        # With `for_each`, the checks and the schema bind each item.
+        role, checks = (role, ()) if listed else (msgspec.structs.replace(role, result=node.result), checks)
     elif role.runner == "command":
         command, variables = node.command or node.goal, _variables(session, graph, node, handover.item)
         handover = msgspec.structs.replace(handover, command=command, env=variables, must_fail=node.expect == "fail")
