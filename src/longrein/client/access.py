@@ -89,5 +89,5 @@ def _variables(config: Config, contract: Contract, given: Sequence[str]) -> Iter
 def _holds_a_secret(config: Config, contract: Contract, value: str) -> bool:
     from longrein.core.redaction import Redactor
 
-    known = [keys.from_environment(config, model) or "" for model in contract.models.values()]
+    known = [keys.from_environment(config, model) or "" for model in contract.keyed]
     return Redactor([*known, *secrets.from_environment(config).values()], (), bytes).text(value) != value

@@ -91,7 +91,7 @@ def take_over(client: Client, id: str, command: str | None, say: Say) -> Task:
 
 def _record(client: Client, contract: Contract, task: Task, tree: str) -> None:
     store, objects, config = client.store, client.objects(task), client.config
-    known = [keys.from_environment(config, model) or "" for model in contract.models.values()]
+    known = [keys.from_environment(config, model) or "" for model in contract.keyed]
     known += secrets.from_environment(config).values()
     redact = Redactor(known, contract.role.redact, partial(salt, client.places))
     files, patch = objects.paths(task.tree, tree), objects.diff(task.tree, tree)

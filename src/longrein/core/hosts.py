@@ -11,6 +11,7 @@ from longrein.core.errors import Problem
 # Each stands for whichever registry the user's own package tool is set up to use.
 REGISTRIES = ("pypi", "npm")
 WEB_PORTS = (80, 443)
+LOOPBACK = ("localhost", "127.0.0.1", "::1")
 PRIVATE = "private:"
 _ENTRY = re.compile(r"(private:)?((?:\*\.)?[a-z0-9_-]+(?:\.[a-z0-9_-]+)*|\[[0-9a-f:.]+\])\.?(?::(\d{1,5}))?")
 # IPv6 addresses that a gateway turns into the IPv4 address in their last four bytes.
@@ -32,10 +33,6 @@ class Host(NamedTuple):
         name = found[2].strip("[]")
         private = bool(found[1]) or name == "localhost" or is_address(name)
         return cls(name, (int(found[3]),) if found[3] else WEB_PORTS, private)
-
-    @property
-    def is_loopback(self) -> bool:
-        return self.name in ("localhost", "127.0.0.1")
 
     def covers(self, name: str, port: int) -> bool:
         below = self.name.startswith("*.") and name.endswith(self.name[1:]) and not is_address(name)

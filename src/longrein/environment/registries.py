@@ -6,13 +6,14 @@ import re
 import shutil
 import subprocess
 import tomllib
+import urllib.error
 import urllib.request
 from contextlib import suppress
 from pathlib import Path
 from urllib.parse import urljoin, urlsplit
 
 from longrein.core.errors import Problem
-from longrein.core.hosts import PRIVATE, Host, Registry, address_of, is_address, is_public
+from longrein.core.hosts import LOOPBACK, PRIVATE, Host, Registry, address_of, is_address, is_public
 
 TIMEOUT_S = 15
 # The first few links of a page say where all of them lead.
@@ -27,18 +28,19 @@ _ASK = {
     ),
     "npm": ((("npm", "config", "get", "registry"), "^"),),
 }
-# A small package that every registry has.
-_SAMPLE = {"pypi": "six/", "npm": "ms"}
+# The page of a small package that every registry has, and its format.
+_SAMPLE = {"pypi": ("six/", "text/html"), "npm": ("ms", "application/json")}
+_PACKAGE = re.compile(r"\.(whl|tar\.gz|tgz|zip)(\?|$)")
 _LINK = re.compile(r'(?:href=|"tarball":\s*)"([^"#]+)')
 
 
 def find(name: str, path: str, index: str | None) -> Registry:
     """`index` is the one that the submitter's environment names, if any. Blocks."""
     index = index or configured(name, path)
+    if "@" in index:
+        raise Problem(f"The address of your `{name}` mirror holds a login, which no box may see. Make it a secret.")
     if not (own := _host(index)):
         raise Problem(f"`{name}` is set up to use `{index}`, which is not an http or https address.")
-    if urlsplit(index).username is not None:
-        raise Problem(f"The address of your `{name}` mirror holds a login, which no box may see. Make it a secret.")
     index = index.rstrip("/") + "/"
     # An index is only as trusted as its own place: a public one cannot lead a box into the user's network.
     others = [host for host in _download_hosts(name, index) if host != own and (_inside(own) or not _inside(host))]
@@ -78,18 +80,20 @@ class _StayPut(urllib.request.HTTPRedirectHandler):
 
 
 def _download_hosts(name: str, index: str) -> list[str]:
-    links = _links(index + _SAMPLE[name])
+    sample, kind = _SAMPLE[name]
+    links = list(filter(_PACKAGE.search, _links(index + sample, kind)))
     if not links and name == "pypi":
-        links = [link for page in _links(index)[:1] if page.startswith(index) for link in _links(page)]
+        pages = [page for page in _links(index, kind) if page.startswith(index)]
+        links = [link for page in pages[:1] for link in _links(page, kind) if _PACKAGE.search(link)]
     # A mirror may serve its files itself, or send each on to where they are kept.
-    links += [to for link in links[:1] if _host(link) == _host(index) for to in _links(link, "HEAD")]
+    links += [to for link in links[:1] if _host(link) == _host(index) for to in _links(link, "*/*", "HEAD")]
     return list(dict.fromkeys(filter(None, map(_host, links))))
 
 
-def _links(url: str, method: str = "GET") -> list[str]:
+def _links(url: str, kind: str, method: str = "GET") -> list[str]:
     """Where a page links or redirects to. Only the index's own host is ever asked."""
-    direct = [urllib.request.ProxyHandler({})] * (urlsplit(url).hostname in ("localhost", "127.0.0.1"))
-    request = urllib.request.Request(url, method=method, headers={"accept": "text/html, application/json;q=0.5"})
+    direct = [urllib.request.ProxyHandler({})] * (urlsplit(url).hostname in LOOPBACK)
+    request = urllib.request.Request(url, method=method, headers={"accept": kind})
     try:
         with urllib.request.build_opener(_StayPut, *direct).open(request, timeout=TIMEOUT_S) as response:
             return [urljoin(url, link) for link in _LINK.findall(response.read(MAX_PAGE_BYTES).decode("latin-1"))]

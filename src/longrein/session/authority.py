@@ -153,6 +153,18 @@ class Authority:
         prepared = await self.set_up(tree if tree == self._submitted.base else session.task.tree)
         return await self._open(session.contract, tree, outfit, prepared, checks=True, whole=whole)
 
+    async def outfit(self, hosts: Sequence[str], names: Sequence[str], keeper: Keeper | None = None) -> Outfit:
+        """For a box apart from the agent's. A secret with a `url` gets a gateway; one without is a real variable."""
+        config = self._session.services.config
+        self.lease(leases.named(hosts, names))
+        keeper = keeper or Keeper(self._session, rests_on=leases.named((), names))
+        if why := next(filter(None, map(keeper.lapsed, leases.named((), names))), None):
+            raise Problem(f"This cannot run, because {why}.")
+        credentials = {
+            name: await self.secrets.value(name) for name in names if not secrets.described(config, name).url
+        }
+        return Outfit(keeper, self.registries, tuple(hosts), await self._gateways(names), credentials)
+
     async def side_box(
         self,
         hosts: Sequence[str] = (),
@@ -160,25 +172,19 @@ class Authority:
         *,
         tree: str | None = None,
         mounts: Sequence[str] = (),
+        blind: bool = False,
         keeper: Keeper | None = None,
     ) -> OpenBox:
         """A box apart from the agent's, with these hosts and the secrets of these names. The caller closes it.
 
         It has a private copy of `tree`, by default the files as they were submitted, and nothing done in it is kept.
-        A secret with a `url` gets a gateway. One without is a variable that holds the real value.
+        A `blind` one sees nothing of the project.
         """
-        session, config = self._session, self._session.services.config
-        exposed = [name for name in names if not secrets.described(config, name).url]
-        rests_on = leases.named((), exposed)
-        self.lease(leases.named(hosts, names))
-        if why := next(filter(None, map(self.keeper.lapsed, rests_on)), None):
-            raise Problem(f"This cannot run, because {why}.")
-        credentials = {name: await self.secrets.value(name) for name in exposed}
-        keeper = keeper or Keeper(session, rests_on=rests_on)
-        outfit = Outfit(keeper, self.registries, tuple(hosts), await self._gateways(names), credentials)
+        session, outfit = self._session, await self.outfit(hosts, names, keeper)
         settings = msgspec.structs.replace(self._submitted.settings, mounts=(*self._submitted.settings.mounts, *mounts))
-        contract = msgspec.structs.replace(session.contract, settings=settings)
-        prepared = await self.set_up(self._submitted.base if tree else contract.snapshot.tree)
+        role = msgspec.structs.replace(session.contract.role, read=(), write=()) if blind else session.contract.role
+        contract = msgspec.structs.replace(session.contract, role=role, settings=settings)
+        prepared = None if blind else await self.set_up(self._submitted.base if tree else contract.snapshot.tree)
         return await self._open(contract, tree or contract.snapshot.tree, outfit, prepared)
 
     async def set_up(self, tree: str) -> Prepared | None:

@@ -44,7 +44,7 @@ class Secrets:
     @property
     def redact(self) -> Redactor:
         session, services = self._session, self._session.services
-        addresses = (*map(keys.address, session.contract.models.values()), *map(address, services.config.secrets))
+        addresses = (*map(keys.address, session.contract.keyed), *map(address, services.config.secrets))
         values = {*self._read.values(), *filter(None, (services.given(session.task, each) for each in addresses))}
         if not self._redactor or self._redactor[0] != values:
             self._redactor = values, Redactor(values, session.contract.role.redact, partial(salt, services.places))

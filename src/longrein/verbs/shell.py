@@ -33,7 +33,7 @@ async def shell(
     ran = await (await use.session.box()).run(commands.shell(command), timeout_s)
     authority = use.session.authority
     news = authority.keeper.news()
-    if not news and authority.can_ask and NO_NETWORK.search(ran.output[-4096:]):
+    if ran.exit_code and not news and authority.can_ask and NO_NETWORK.search(ran.output[-4096:]):
         news = [f"This box reaches only the hosts on its list, through its proxy. {HOW_TO_ASK}"]
     return result_of(use, ran, timeout_s, news)
 
@@ -45,7 +45,8 @@ def result_of(use: Use, ran: commands.Ran, timeout_s: float, news: Sequence[str]
     elif ran.flooded:
         remark = f"[stopped for printing more than {commands.MAX_PRINTED_BYTES // 2**20} MB]"
     refusals = [Refused("go on with the command", f"the box hit its limit of {ran.limit}", use.call)] * bool(ran.limit)
-    for sign, why in ((READ_ONLY, "it is read-only"), (NO_NETWORK, "the box has no such way out")):
+    signs = [(READ_ONLY, "it is read-only"), *[(NO_NETWORK, "the box has no such way out")] * bool(ran.exit_code)]
+    for sign, why in signs:
         if sign.search(tail := ran.output[-4096:]):
             line = next(filter(sign.search, use.session.authority.secrets.redact(tail).splitlines()), b"a command")
             refusals.append(Refused(one_line(line.decode(errors="replace"), 200), why, use.call))

@@ -18,9 +18,10 @@ FIRST_FREE_PORT = 1024
 
 async def connect(box: Box, egress: Egress, gateways: Sequence[Gateway] = ()) -> None:
     """Opens the ports in the box, and tells its programs where they are."""
-    local = [(host.name, port) for _, host in egress.listed if host.is_loopback for port in host.ports]
+    local = [(host.name, port) for _, host in egress.listed if host.name in hosts.LOOPBACK for port in host.ports]
+    forwarded = {port: name for name, port in local if port >= FIRST_FREE_PORT and name != "::1"}
     # With no box, these ports are the machine's own already.
-    for port, name in {port: name for name, port in local if port >= FIRST_FREE_PORT and box.kind != "host"}.items():
+    for port, name in forwarded.items() if box.kind != "host" else ():
         try:
             await box.listen(port, partial(proxy.forward, egress, name, port))
         except OSError as error:
@@ -28,7 +29,7 @@ async def connect(box: Box, egress: Egress, gateways: Sequence[Gateway] = ()) ->
     if egress.listed:
         url = f"http://127.0.0.1:{await box.listen(0, partial(proxy.serve, egress))}"
         # A test's own servers are in the box, and must be reached directly.
-        direct = {"localhost", "127.0.0.1", "::1"} - {name for name, port in local if port < FIRST_FREE_PORT}
+        direct = set(hosts.LOOPBACK) - {name for name, port in local if port not in forwarded}
         env = {"http_proxy": url, "https_proxy": url, "no_proxy": ",".join(sorted(direct))}
         box.export({**env, **{name.upper(): value for name, value in env.items()}, "NODE_USE_ENV_PROXY": "1"})
         box.export({"UV_OFFLINE": "0"})

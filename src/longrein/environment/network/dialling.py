@@ -8,7 +8,7 @@ import urllib.request
 from functools import cache
 from urllib.parse import SplitResult, unquote, urlsplit
 
-from longrein.core.hosts import address_of, is_public
+from longrein.core.hosts import LOOPBACK, address_of, is_public
 
 CONNECT_TIMEOUT_S = 30
 CHUNK = 1 << 16
@@ -82,7 +82,7 @@ async def _direct(name: str, port: int, private: bool) -> Line:
 
 
 def _upstream(name: str, port: int, scheme: str) -> SplitResult | None:
-    if name in ("localhost", "127.0.0.1", "::1") or urllib.request.proxy_bypass(address_of(name, port)):
+    if name in LOOPBACK or urllib.request.proxy_bypass(address_of(name, port)):
         return None
     url = urllib.request.getproxies().get("http" if scheme == "http" else "https")
     return urlsplit(url if "://" in url else f"http://{url}") if url else None
