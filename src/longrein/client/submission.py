@@ -17,7 +17,7 @@ from longrein.core.role import Role
 from longrein.core.scope import Glob, Scope
 from longrein.environment import snapshot
 from longrein.environment.snapshot import Location
-from longrein.settings import detection, extensions, keys, models, trust
+from longrein.settings import agents, detection, extensions, keys, models, trust
 from longrein.settings.config import project_settings
 from longrein.settings.places import Places
 from longrein.settings.roles import DEFAULT_ROLE, Roles
@@ -33,6 +33,7 @@ class Submission(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=
     goal: str
     role: str = DEFAULT_ROLE
     model: str | None = None
+    agent: Text | None = None
     checks: tuple[Text, ...] = ()
     no_check: bool = False
     forbid: tuple[Text, ...] = ()
@@ -90,6 +91,8 @@ def draft(places: Places, config: Config, where: Location, asked: Submission, pa
     if settings.box_kind not in extensions.BOXES:
         extensions.find("box", settings.box_kind, extensions.BOXES)
     default_model, usable = _models(config, asked, [role, *roles.values()], keyless)
+    for each in (each for each in (role, *roles.values()) if each.runner == "acp"):
+        agents.check(config, each, [usable[name] for name in each.models or [default_model] if name], path)
     return Contract(
         goal=goal,
         role=role,
@@ -163,6 +166,10 @@ def _with_options(role: Role, asked: Submission) -> Role:
             raise Problem(f"The role {role.name} cannot chat: its runner is `{role.runner}`, not `agent`.")
         role = msgspec.structs.replace(role, runner="chat")
     limits = msgspec.structs.replace(role.limits, usd=asked.budget or role.limits.usd)
+    if asked.agent:
+        # A login is granted to one agent, and does not pass to another.
+        login = role.login if asked.agent == role.agent else None
+        role = msgspec.structs.replace(role, runner="acp", agent=asked.agent, login=login)
     return msgspec.structs.replace(role, limits=limits, model=() if asked.model else role.model)
 
 

@@ -45,6 +45,8 @@ def content(store: Store, event: e.Event) -> str:
             return store.blob(blob.sha256).decode(errors="backslashreplace")
         case e.CallEnded(text=text) | e.Replied(text=text) | e.Opened(opening=text) | e.Returned(details=text):
             return text
+        case e.Prompted(text=text) | e.Reported(text=text):
+            return text
         case e.CallStarted(arguments=arguments) if len(str(arguments)) > WIDTH or len(arguments) > 1:
             return "\n".join(f"{name}: {value}" for name, value in arguments.items())
     return ""
@@ -62,6 +64,10 @@ def _describe(event: e.Event) -> Line:
             return Line("proposed", " ".join(filter(None, (calls and f"[{calls}]", event.text))) or "(nothing)")
         case e.Proposed():
             return Line("proposed", f"{event.outcome}: {event.summary}")
+        case e.Reported():
+            return Line("proposed", f"the agent says that {'this failed' if event.failed else 'it ran'}: {event.title}")
+        case e.Relayed():
+            return Line("proposed", f"[{event.call.verb}]")
         case e.CallStarted():
             return Line("executed", f"{event.verb} {next(iter(event.arguments.values()), '')}")
         case e.CallEnded():

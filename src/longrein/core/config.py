@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
 
+from longrein.core.agents import Agent
 from longrein.core.scope import Glob
 from longrein.core.secrets import Secret, Variable
 from longrein.core.servers import Server, ServerName
@@ -168,5 +169,6 @@ class Config(Project, frozen=True):
     models: dict[str, ModelConfig] = {}
     providers: dict[str, ProviderConfig] = {}
     mcp: dict[ServerName, Server] = {}
+    agents: dict[str, Agent] = {}
     notify: NotifyConfig = NotifyConfig()
     telemetry: TelemetryConfig = TelemetryConfig()

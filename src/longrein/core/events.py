@@ -293,6 +293,40 @@ class Proposed(Event, frozen=True):
     result: Any = None
 
 
+# An agent that speaks the Agent Client Protocol
+
+
+class Prompted(Event, frozen=True):
+    text: str
+
+
+class Reported(Event, frozen=True):
+    """Its own word on a call of its own tools. No gate saw the call, so this is not evidence."""
+
+    title: str
+    failed: bool
+    text: str
+
+
+class Relayed(Event, frozen=True):
+    """A call that it proposes to the gate."""
+
+    call: Call
+
+
+class Permitted(Event, frozen=True):
+    """It has used the approval of this request."""
+
+    request: str
+
+
+class Saved(Event, frozen=True):
+    """The files in which it keeps a conversation."""
+
+    conversation: str
+    files: Blob
+
+
 # What was executed
 
 

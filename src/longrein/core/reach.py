@@ -1,5 +1,6 @@
 """What a task can and cannot touch, as the list that people read."""
 
+import shlex
 from collections.abc import Iterable, Mapping
 
 from longrein.core.contract import Contract
@@ -24,6 +25,9 @@ def of_role(role: Role, protect: Iterable[str] = ()) -> Reach:
         "limits": _limits(role.limits),
     }
     optional = {"but can see": role.reveal, "asks first": role.ask_first, "unattended": role.unattended}
+    if role.runner == "acp":
+        optional["agent"] = (role.agent if isinstance(role.agent, str) else shlex.join(role.agent),)
+        optional["login in the box"] = (role.login,) if role.login else ()
     declared = [f"{name} ({verb})" for name, verb in held_verbs(role).items()]
     return _rows(always, {"documents in": role.sources, **optional, "own verbs": declared, "redacts": role.redact})
 

@@ -40,6 +40,9 @@ class Role(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
     rules: tuple[str, ...] = ()
     model: str | tuple[str, ...] = ()
     runner: str = "agent"
+    # For the runner `acp`: a preset's name or a command, and the file of a subscription's login that its box gets.
+    agent: str | tuple[str, ...] = ()
+    login: str | None = None
     verbs: tuple[str, ...] = ("finish",)
     read: tuple[Glob, ...] = ()
     hide: tuple[Glob, ...] = ()
@@ -74,7 +77,7 @@ class Role(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
 
     @property
     def needs_default_model(self) -> bool:
-        return self.runner in MODEL_RUNNERS and not self.model
+        return self.runner in MODEL_RUNNERS and not self.model and not (self.login and self.runner == "acp")
 
     @property
     def delivers(self) -> bool:
@@ -125,6 +128,7 @@ def widenings(role: Role, ceiling: Role) -> list[str]:
     for key, limit in msgspec.structs.asdict(role.limits).items():
         if limit > getattr(ceiling.limits, key):
             found.append(f"limits: {key} {limit:g}")
-    if role.runner != ceiling.runner:
-        found.append(f"runner: {role.runner}")
+    for key in ("runner", "agent", "login"):
+        if (value := getattr(role, key)) and value != getattr(ceiling, key):
+            found.append(f"{key}: {value}")
     return found

@@ -94,7 +94,9 @@ def _stream_responses(answer: Answer) -> Iterator[Chunk]:
         content = [{"type": "output_text", "text": answer.reply.text, "annotations": []}]
         items.append({"type": "message", "role": "assistant", "status": "completed", "content": content})
     for id, call in answer.calls:
-        items.append({"type": "function_call", "call_id": id, "name": call.verb, "arguments": call.arguments})
+        namespace, _, name = call.verb.rpartition("/")  # `NAMESPACE/NAME`, for a client that groups its tools.
+        item = {"type": "function_call", "call_id": id, "name": name, "arguments": call.arguments}
+        items.append(item | {"namespace": namespace} if namespace else item)
     response = {"id": f"resp_{answer.seal}", "object": "response", "model": "scripted", "created_at": 0}
     yield {"type": "response.created", "response": response | {"status": "in_progress", "output": []}}
     for index, item in enumerate(items):

@@ -18,6 +18,7 @@ from longrein.client.submission import MAX_GOAL
 @click.option("--workflow", metavar="FILE|NAME", help="Run this workflow. GOAL, if given, replaces its own.")
 @click.option("-y", "--yes", is_flag=True, help="Confirm in advance the intent that a coordinator states.")
 @click.option("--model", metavar="PROVIDER/MODEL")
+@click.option("--agent", metavar="NAME|CMD", help="Have codex, claude, opencode or another ACP agent do the work.")
 @click.option("--check", "checks", metavar="CMD", multiple=True, help="Must pass on the result. Repeatable.")
 @click.option("--no-check", is_flag=True, help="Run no check; the result is not verified.")
 @click.option("--forbid", metavar="TEXT", multiple=True, help="A prohibition: always in the prompt, but not enforced.")
