@@ -26,7 +26,7 @@ def _requests(script: list, tools: int) -> list[Request]:
     with scratch(keep=True, strict=True) as made:
         made.commit({"README": "A project."})
         made.model.script(script)
-        options = toy(made, tools - 8, verbs="script, toy.*", effect="read")  # The server has eight of its own.
+        options = toy(made, tools - 9, verbs="script, toy.*", effect="read")  # The server has nine of its own.
         made.json("run", "Measure", "--no-check", *options, exit=3)
         return made.model.requests
 

@@ -1,3 +1,5 @@
+import socket
+import threading
 import uuid
 from pathlib import Path
 
@@ -53,6 +55,82 @@ def test_the_everything_server_works_and_sees_none_of_the_users_environment(refe
     assert "do not fit: arguments/a" in unfit
     assert "given" in env
     assert scratch.model.key not in env
+
+
+@pytest.mark.slow
+def test_an_image_from_a_server_reaches_the_model(reference):
+    configure(reference, "all", command=["mcp-server-everything"], effect="read")
+    results(reference, call("all__get-tiny-image"), options=role(reference, "verbs: [finish, all.*]"))
+    (result,) = reference.model.requests[-1].body["messages"][-1]["content"]
+    assert [part["source"]["media_type"] for part in result["content"] if part["type"] == "image"] == ["image/png"]
+
+
+@pytest.fixture
+def http_server():
+    """The official SDK's server, behind a bearer token."""
+    import uvicorn
+    from mcp.server.mcpserver import MCPServer
+
+    tools, seen = MCPServer("tracker"), []
+
+    @tools.tool()
+    def whoami() -> str:
+        return seen[-1]
+
+    inner = tools.streamable_http_app()
+
+    async def app(scope, receive, send):
+        if scope["type"] == "http":
+            seen.append(dict(scope["headers"]).get(b"authorization", b"").decode())
+        await inner(scope, receive, send)
+
+    server = uvicorn.Server(uvicorn.Config(app, log_level="critical", timeout_graceful_shutdown=1))
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        thread = threading.Thread(target=server.run, args=([listener],))
+        thread.start()
+        yield f"http://127.0.0.1:{listener.getsockname()[1]}/mcp", seen
+        server.should_exit = True
+        thread.join()
+
+
+@pytest.mark.slow
+def test_an_http_server_gets_its_token_which_stays_out_of_the_record_and_can_be_revoked(scratch, http_server):
+    url, seen = http_server
+    scratch.env["TRACKER_TOKEN"] = token = f"dummy-{uuid.uuid4().hex}"
+    configure(scratch, "tracker", "[secrets.TRACKER]\nenv = 'TRACKER_TOKEN'", url=url, token="TRACKER")
+    script = [call("tracker__whoami"), call("tracker__whoami"), GIVE_UP]
+    id = run(scratch, script, *role(scratch, "verbs: [finish, tracker.*]"), exit=4)["id"]
+    scratch.cli("approve", id)
+    scratch.json("wait", id, exit=4)
+    assert set(seen) == {f"Bearer {token}"}
+    assert scratch.model.requests[-1].last.startswith("Bearer [")
+    assert token not in scratch.cli("log", id, "--full").stdout + scratch.model.requests[-1].text
+    seen.clear()
+    scratch.cli("revoke", id)
+    scratch.cli("approve", id)
+    assert "revoked" in str(scratch.json("wait", id, exit=3)["refusals"])
+    assert not seen
+
+
+def test_a_server_has_its_own_grants_and_the_agent_has_none_of_them(scratch):
+    scratch.env["TOY_TOKEN"] = "dummy-token-of-the-toy"
+    host = scratch.model.url.removeprefix("http://")
+    options = toy(scratch, effect="read", hosts=[host], secrets=["TOY"])
+    with (scratch.home / "config.toml").open("a") as config:
+        config.write("[secrets.TOY]\nenv = 'TOY_TOKEN'")
+    reach = f"import socket; socket.create_connection(('127.0.0.1', {host.partition(':')[2]})); print('connected')"
+    look = f'echo "${{#TOY}}"; ls; git show HEAD:calc.py 2>/dev/null; python -c "{reach}" 2>/dev/null; true'
+    server, agent = results(scratch, call("toy__look", text=look), shell(look), options=options)
+    assert server.split() == ["22", "connected"]
+    assert agent.startswith("0\ncalc.py")
+    assert "connected" not in agent
+
+
+def test_a_tool_that_only_reads_changes_no_file(scratch):
+    calls = call("toy__look", text="echo x > calc.py"), call("toy__look", text="cat calc.py"), shell("cat calc.py")
+    written, *seen = results(scratch, *calls, options=toy(scratch, effect="read"))
+    assert "Undone: write calc.py" in written
+    assert all("a - b" in text for text in seen)
 
 
 def test_a_tool_needs_approval_whatever_its_server_says_of_it(scratch):
@@ -130,6 +208,6 @@ def test_a_mistake_in_the_config_is_named_before_anything_is_queued(scratch, con
 
 
 def test_the_list_shows_a_servers_grants(scratch):
-    configure(scratch, "docs", command=["docs-server"], hosts=["docs.example"], workspace=False)
+    configure(scratch, "docs", command=["docs-server"], hosts=["docs.example"])
     listed = scratch.json("run", "Look", "--dry-run", *role(scratch, "verbs: [finish, docs.*]"))
     assert listed["MCP servers"] == ["docs (docs-server; network: docs.example)"]

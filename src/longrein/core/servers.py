@@ -6,6 +6,7 @@ from fnmatch import fnmatchcase
 from typing import Annotated
 
 from msgspec import Meta, Struct
+from msgspec.structs import replace
 
 from longrein.core.documents import nearest
 from longrein.core.errors import Problem
@@ -21,7 +22,7 @@ class Server(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True
     hosts: tuple[str, ...] = ()
     secrets: tuple[str, ...] = ()
     mounts: tuple[str, ...] = ()
-    workspace: bool = True
+    workspace: bool | None = None
     # Or an address that speaks streamable HTTP, and the name of the secret that is its bearer token.
     url: Annotated[str, Meta(pattern=r"^https?://[^/@\s]+(/\S*)?$")] | None = None
     token: str | None = None
@@ -45,16 +46,26 @@ class Server(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True
         """What a server says about its own tools is a hint from a stranger, and is not asked."""
         return next((effect for glob, effect in self.effects.items() if fnmatchcase(tool, glob)), self.effect)
 
+    @property
+    def sees_workspace(self) -> bool:
+        """By default not with grants of its own, which a file that the agent plants there could take over."""
+        return bool(self.command) and (not (self.hosts or self.secrets) if self.workspace is None else self.workspace)
+
+    @property
+    def recordable(self) -> "Server":
+        """Without the parts in which people put keys. A contract is stored and exported, and holds only this."""
+        return replace(self, env={}, url=self.url and self.url.partition("?")[0])
+
     def __str__(self) -> str:
         grants = {"network": self.hosts, "secrets": self.secrets or filter(None, [self.token]), "mounts": self.mounts}
         listed = [f"{label}: {text}" for label, entries in grants.items() if (text := " ".join(entries))]
-        sees = ["sees the workspace"] * bool(self.command and self.workspace)
+        sees = ["sees the workspace"] * self.sees_workspace
         return "; ".join([self.url or shlex.join(self.command), *sees, *listed])
 
 
 def named(verbs: Iterable[str], known: Mapping[str, Server]) -> dict[str, Server]:
     """The servers whose tools a role's list of verbs names."""
-    return {name: known[name] for name in _names(verbs, known)}
+    return {name: known[name].recordable for name in _names(verbs, known)}
 
 
 def _names(verbs: Iterable[str], known: Mapping[str, Server]) -> Iterator[str]:

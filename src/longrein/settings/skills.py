@@ -14,7 +14,12 @@ USUAL_FOLDERS = (".claude/agents", ".claude/skills", ".agents/skills")
 # A skill is a prompt, and this is already 60,000 tokens.
 MAX_BYTES = 250_000
 VERBS = {
-    "read": "read", "glob": "list", "ls": "list", "grep": "search", "bash": "shell", "write": "write",
+    "read": "read",
+    "glob": "list",
+    "ls": "list",
+    "grep": "search",
+    "bash": "shell",
+    "write": "write",
     **dict.fromkeys(("edit", "multiedit", "notebookedit"), "edit"),
 }
 WRITING = {"edit", "write"}

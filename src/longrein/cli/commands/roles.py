@@ -32,13 +32,15 @@ def command(context: click.Context, as_json: bool) -> None:
 def show(name: str, as_json: bool) -> None:
     """Print what a role can and cannot touch."""
     client = Client()
-    role = setup.roles(client).get(name)
+    catalogue = setup.roles(client)
+    role = catalogue.get(name)
+    listed = reach.of_role(role) | reach.through(role, catalogue.closure(role.delegates))
     untrusted = setup.untrusted(client, role.name)
     if as_json:
-        say_json({"name": role.name, **reach.of_role(role), "untrusted": untrusted})
+        say_json({"name": role.name, **listed, "untrusted": untrusted})
         return
     say(Styled(role.name, bold=True), f"  {role.description}")
-    show_reach(reach.of_role(role))
+    show_reach(listed)
     if untrusted:
         field(
             "untrusted", Styled(f"It cannot run until `longrein roles trust` allows: {'; '.join(untrusted)}", "yellow")

@@ -36,7 +36,7 @@ class Lines:
         """The end of its standard error, which usually says why it stopped."""
         return self._errors.decode(errors="replace").strip()
 
-    def send(self, line: bytes) -> None:
+    async def send(self, line: bytes) -> None:
         self._process.write(line + b"\n")
 
     async def receive(self) -> bytes | None:
@@ -51,7 +51,10 @@ class Lines:
         del self._unread[: end + 1]
         return line
 
-    async def close(self) -> None:
+    async def close(self, grace_s: float = 0) -> None:
+        """Ends its input, and kills it if it has not exited by itself in time."""
+        self._process.write(b"")
+        await asyncio.wait([self._running], timeout=grace_s)
         self._process.kill()
         await asyncio.wait([self._running])
 

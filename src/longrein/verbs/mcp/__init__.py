@@ -15,6 +15,9 @@ async def provide(session: Session) -> list[Verb]:
     from longrein.verbs.mcp import tools
     from longrein.verbs.mcp.connection import Connection
 
+    # The contract fixes a server's grants. What is kept out of a contract comes from the config, if that still agrees.
+    configured = session.services.config.mcp.items()
+    wanted |= {name: server for name, server in configured if wanted.get(name) == server.recordable}
     connections = [Connection(session, name, server) for name, server in wanted.items()]
     for connection in connections:
         session.resources.push_async_callback(connection.close)

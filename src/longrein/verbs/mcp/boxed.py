@@ -2,19 +2,14 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Iterable
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 from typing import Any
 
-import anyio
-from mcp import types
-from mcp.shared.message import SessionMessage
-from msgspec.structs import replace
-
 from longrein.core import events as e
-from longrein.core.contract import Contract
 from longrein.core.servers import Server
 from longrein.environment.box.lines import Lines
 from longrein.environment.opening import OpenBox
+from longrein.session.mcp_streams import over_lines
 from longrein.session.session import MAX_REFUSALS_PER_CALL, Session
 from longrein.trees.objects import Change, printable
 
@@ -22,8 +17,8 @@ ONLY_READS = "the tool is set up as one that only reads"
 
 
 class ServerBox:
-    def __init__(self, session: Session, name: str, server: Server) -> None:
-        self._session, self._name, self._server = session, name, server
+    def __init__(self, session: Session, server: Server) -> None:
+        self._session, self._server = session, server
         self._box: OpenBox | None = None
         self._process: Lines | None = None
         self._one_call = asyncio.Lock()
@@ -39,35 +34,21 @@ class ServerBox:
     @asynccontextmanager
     async def transport(self) -> AsyncIterator[tuple[Any, Any]]:
         """Starts the server, and gives the two streams that the SDK's client speaks on."""
-        session = self._session
+        session, server = self._session, self._server
         await self.close()
-        self._box = await OpenBox.open(session.services.places, self._contract(), session.task.tree)
-        self._process = process = Lines(await self._box.ready(), self._server.command, env=self._server.env)
-        heard, incoming = anyio.create_memory_object_stream[SessionMessage]()
-        outgoing, to_say = anyio.create_memory_object_stream[SessionMessage]()
-
-        async def listen() -> None:
-            with heard, suppress(anyio.BrokenResourceError):
-                while (line := await process.receive()) is not None:
-                    with suppress(ValueError):  # Many servers print a banner among their messages.
-                        await heard.send(SessionMessage(types.jsonrpc_message_adapter.validate_json(line)))
-
-        async def speak() -> None:
-            async for said in to_say:
-                process.send(said.message.model_dump_json(by_alias=True, exclude_unset=True).encode())
-
-        async with anyio.create_task_group() as pumps, incoming, outgoing, to_say:
-            pumps.start_soon(listen)
-            pumps.start_soon(speak)
-            yield incoming, outgoing
-            pumps.cancel_scope.cancel()
+        self._box = await session.authority.side_box(
+            server.hosts, server.secrets, tree=session.task.tree, mounts=server.mounts, blind=not server.sees_workspace
+        )
+        self._process = process = Lines(await self._box.ready(), server.command, env=server.env)
+        async with over_lines(process.receive, process.send) as streams:
+            yield streams
 
     @asynccontextmanager
     async def in_step(self, call: str, effect: e.Effect) -> AsyncIterator[list[e.Event]]:
         """Brings the server's files up to the task's before a call, and the task's up to the server's after it."""
         session, box = self._session, self._box
         events: list[e.Event] = []
-        if not box or not self._server.workspace:
+        if not box or not self._server.sees_workspace:
             yield events
             return
         async with self._one_call:
@@ -87,16 +68,11 @@ class ServerBox:
         if box:
             await box.close()
 
-    def _contract(self) -> Contract:
-        contract, server = self._session.contract, self._server
-        role = replace(contract.role, hosts=server.hosts, secrets=server.secrets)
-        settings = replace(contract.settings, mounts=server.mounts)
-        return replace(contract, role=role if server.workspace else replace(role, read=(), write=()), settings=settings)
-
     async def _catch_up(self, box: OpenBox) -> None:
         """Whatever the server changed between calls, or in one that failed, is dropped."""
         if box.spec.read_only:
             return
+        box.workspace.scope = self._session.contract.scope
         await box.undo(await box.capture())
         objects = self._session.objects
         wanted = objects.visible(self._session.task.tree, self._session.contract.scope)

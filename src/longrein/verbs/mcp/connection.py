@@ -4,11 +4,14 @@ import asyncio
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from typing import Any
+from urllib.parse import urlsplit
 
 from mcp import Client, MCPError, types
+from mcp.client.oauth import BearerAuth
 from msgspec import Struct
 
 from longrein.core import events as e
+from longrein.core import leases
 from longrein.core.errors import Problem
 from longrein.core.servers import Server
 from longrein.core.text import one_line
@@ -36,10 +39,19 @@ class Connection:
 
     def __init__(self, session: Session, name: str, server: Server) -> None:
         self.name, self.server, self._session = name, server, session
-        self._box = ServerBox(session, name, server) if server.command else None
+        self._box = ServerBox(session, server) if server.command else None
         self._holder: asyncio.Task[None] | None = None
         self._client: asyncio.Future[Client | Exception] | None = None
         self._hang_up = asyncio.Event()
+
+    def lapsed(self) -> str | None:
+        """Why a server outside the box may no longer be called. One in a box loses its network by itself."""
+        if not self.server.url:
+            return None
+        authority = self._session.authority
+        grants = leases.named([urlsplit(self.server.url).netloc], filter(None, [self.server.token]))
+        authority.lease(grants)
+        return next(filter(None, map(authority.keeper.lapsed, grants)), None)
 
     async def tools(self) -> dict[str, Tool]:
         found: dict[str, Tool] = {}
@@ -77,6 +89,8 @@ class Connection:
 
     @asynccontextmanager
     async def _connected(self, otherwise: str) -> AsyncIterator[Client]:
+        if why := self.lapsed():
+            raise Problem(f"The MCP server `{self.name}` cannot be used, because {why}.")
         if self._box and self._box.lost:
             await self.close()
         if not (self._holder and self._client) or self._holder.done():
@@ -107,13 +121,13 @@ class Connection:
         if self._box:
             return Client(self._box.transport(), cache=None)
         assert self.server.url
-        if self.server.token:
-            raise Problem(f"there is no secret `{self.server.token}`")
-        return Client(self.server.url, cache=None)
+        token = self.server.token and await self._session.authority.secrets.value(self.server.token)
+        return Client(self.server.url, auth=BearerAuth(token) if token else None, cache=None)
 
     def _trouble(self, what: str, error: BaseException) -> Problem:
         while isinstance(error, BaseExceptionGroup):
             error = error.exceptions[0]
         said = self._box.last_words if self._box and self._box.lost else ""
         why = one_line(str(error), 500) or type(error).__name__
-        return Problem(f"The MCP server `{self.name}` {what}: {why.rstrip('.')}. {said}".strip())
+        words = f"The MCP server `{self.name}` {what}: {why.rstrip('.')}. {said}".strip()
+        return Problem(self._session.authority.secrets.redact.text(words))

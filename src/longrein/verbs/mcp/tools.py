@@ -65,9 +65,11 @@ def _verb(connection: Connection, tool: Tool) -> Verb:
 
 
 async def _call(connection: Connection, tool: Tool, use: Use, arguments: dict[str, Any]) -> Result:
+    why = connection.lapsed()
     # A server need not announce a change, so it is asked each time.
-    if (await connection.tools()).get(tool.name) != tool:
+    if not why and (await connection.tools()).get(tool.name) != tool:
         why = "its server has changed or removed its definition since this task began"
+    if why:
         return refusal(use.call, f"call {connection.name}.{tool.name}", why)
     effect = connection.server.effect_of(tool.name)
     async with connection.sharing_files(use.call, effect) as changes:

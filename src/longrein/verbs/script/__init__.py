@@ -6,6 +6,7 @@ call that it has already made from the ledger.
 
 import asyncio
 import hashlib
+import re
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -52,8 +53,8 @@ class _Run:
         self._printed, self._dropped, self._made = bytearray(), 0, 0
         calls, asked = self._session.view(Calls), self._session.view(Answers).asked
         # An id is `PARENT.NUMBER.DIGEST`, so neither a result nor an approval can pass to a call that differs.
-        known = (id.partition("/")[0] for id in (*calls.starts, *calls.ended, *asked) if id.startswith(f"{use.call}."))
-        self._recorded = {int(id.split(".")[-2]): id for id in known}
+        ours = re.compile(rf"{re.escape(use.call)}\.(\d+)\.[0-9a-f]+").match
+        self._recorded = {int(id[1]): id[0] for id in map(ours, (*calls.starts, *calls.ended, *asked)) if id}
 
     async def to_its_end(self, code: str, offered: dict[str, list[str]]) -> Result | e.Step:
         box = await (await self._session.box()).ready()
@@ -61,7 +62,7 @@ class _Run:
         # A fixed seed keeps the order of a set the same in a replay.
         guest = Lines(box, argv, env={"PYTHONHASHSEED": "0"}, on_errors=self._print)
         try:
-            guest.send(msgspec.json.encode({"code": code, "verbs": offered}))
+            await guest.send(msgspec.json.encode({"code": code, "verbs": offered}))
             if step := await self._serve(guest):
                 return step
             remark = f"[exit code {guest.exit_code}]" if guest.exit_code != 0 else ""
@@ -88,7 +89,7 @@ class _Run:
                 ended = budget.exhausted(self._session) or await self._session.gate.call(call, whole=True)
             if not isinstance(ended, e.CallEnded):
                 return ended
-            guest.send(msgspec.json.encode({"status": ended.status, "text": self._whole(ended)}))
+            await guest.send(msgspec.json.encode({"status": ended.status, "text": self._whole(ended)}))
         if self._made < len(self._recorded):
             raise self._diverged(f"it ended after {counted(self._made, 'call')}")
         return None

@@ -1,0 +1,132 @@
+"""The model as the agent sees it. The key is added out here, and each reply is metered before the agent has it."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from functools import partial
+from typing import Any, NamedTuple
+
+import aiohttp
+import h11
+import msgspec
+from msgspec.structs import replace
+
+from longrein.core import events as e
+from longrein.core.config import ProviderConfig
+from longrein.core.contract import Model
+from longrein.core.ports import Stream
+from longrein.environment.network import http
+from longrein.providers import APIS, prices
+from longrein.providers.failures import Failure, classify
+from longrein.providers.transport import BYTES_PER_TOKEN, MAX_STREAM_BYTES, conclude, parse
+from longrein.runners.acp.watch import Watch
+from longrein.session import model as models
+from longrein.session.session import Session
+
+PLACEHOLDER = "placeholder-for-the-model-key"
+MAX_REQUEST_BYTES = 64 * 2**20
+PASSED_HEADERS = (b"anthropic-beta", b"openai-beta")
+# Any other kind of tool runs at the provider, and could reach a network that the role may not.
+OWN_TOOLS = (None, "function", "custom", "namespace", "local_shell", "apply_patch")
+WITHHELD_FIELDS = ("mcp_servers", "web_search_options", "plugins", "models", "background")
+
+
+class Answer(NamedTuple):
+    status: int
+    kind: str
+    body: bytes
+
+
+class Gateway:
+    def __init__(self, session: Session, watch: Watch, model: Model, pause: Callable[[], Awaitable[bool]]) -> None:
+        """`pause` is awaited before each request, and says whether that may go ahead."""
+        self._session, self._watch, self._model, self._pause = session, watch, model, pause
+        self._api = APIS[model.api]
+
+    async def serve(self, stream: Stream) -> None:
+        await http.serve(stream, self._handle)
+
+    async def _handle(self, agent: http.Peer, request: h11.Request) -> None:
+        data = await http.gathered(agent.body(), MAX_REQUEST_BYTES)
+        path = request.target.decode().partition("?")[0]
+        answers: list[Answer] = []
+        if request.method != b"POST" or path.removeprefix("/v1") != self._api.PATH.removeprefix("/v1"):
+            answers.append(_error(404, f"This gateway serves only POST {self._api.PATH}."))
+        elif len(data) > MAX_REQUEST_BYTES:
+            answers.append(_error(413, "request_too_large"))
+        else:
+            headers = {name.decode(): value.decode() for name, value in request.headers if name in PASSED_HEADERS}
+            await self._watch.see_through(self._ask(self._confined(data), headers, answers))
+        if not answers:
+            await agent.next()  # Its turn is being cancelled. An error would only have it try again.
+            return
+        status, kind, body = answers[-1]
+        head = h11.Response(status_code=status, headers=[("content-type", kind), ("content-length", str(len(body)))])
+        await agent.message(head, http.once(body))
+
+    def _confined(self, data: bytes) -> bytes:
+        """The request, for the task's own model whichever it named, and with no tool that runs at the provider."""
+        body = msgspec.json.decode(data, type=dict[str, Any])
+        body = {key: value for key, value in body.items() if key not in WITHHELD_FIELDS} | {"model": self._model.id}
+        if isinstance(tools := body.get("tools"), list):
+            body["tools"] = [tool for tool in tools if isinstance(tool, dict) and tool.get("type") in OWN_TOOLS]
+        if self._model.api == "chat" and body.get("stream"):
+            body["stream_options"] = {"include_usage": True}
+        return msgspec.json.encode(body)
+
+    async def _ask(self, body: bytes, headers: dict[str, str], answers: list[Answer]) -> None:
+        if not await self._pause():
+            return
+        received: list[Answer] = []
+        send = partial(self._send, body, headers, received)
+        reply = await models.ask(self._session, models.Request(self._model, "", [], [msgspec.Raw(body)], send=send))
+        if isinstance(reply, e.Replied | Failure):
+            answers += received or [_error(400, "The provider's reply could not be read.")]
+        else:
+            self._watch.stop(reply)
+
+    async def _send(
+        self, body: bytes, headers: dict[str, str], received: list[Answer], key: str
+    ) -> e.Replied | Failure:
+        model, services = self._model, self._session.services
+        idle_s = services.config.providers.get(model.provider, ProviderConfig()).idle_timeout_s
+        headers = {"content-type": "application/json", **headers, **self._api.headers(key)}
+        data = bytearray()
+        try:
+            post = services.transport.post(model.base_url + self._api.PATH, body, headers)
+            async with asyncio.timeout(idle_s) as idle, post as response:
+                async for piece in response.content.iter_any():
+                    data += piece
+                    if len(data) > MAX_STREAM_BYTES:
+                        return Failure("rejected", f"the reply is larger than {MAX_STREAM_BYTES // 2**20} MB")
+                    if parse(piece.split(b"\n")):
+                        idle.reschedule(asyncio.get_running_loop().time() + idle_s)
+        except (aiohttp.ClientError, OSError) as error:
+            return Failure("passing", f"cannot reach {model.base_url}: {error or type(error).__name__}")
+        # An error often quotes the key.
+        said = bytes(data).replace(key.encode(), PLACEHOLDER.encode()) if key else bytes(data)
+        received.append(Answer(response.status, response.content_type, said))
+        if response.status != 200:
+            return classify(response.status, said, response.headers)
+        whole = response.content_type == "application/json"
+        reply = _unstreamed(said) if whole else conclude(self._api, parse(said.split(b"\n")))
+        if isinstance(reply, Failure):
+            return reply
+        usage = reply.usage if reply.usage.input_tokens else e.Usage(*(len(x) // BYTES_PER_TOKEN for x in (body, said)))
+        # The agent keeps its own conversation, so there is nothing to replay.
+        return replace(reply, usage=replace(usage, usd=prices.cost(model, usage)), items=())
+
+
+def _unstreamed(said: bytes) -> e.Replied | Failure:
+    try:
+        counts = msgspec.json.decode(said, type=dict).get("usage") or {}
+    except msgspec.DecodeError:
+        return Failure("rejected", "the reply is not JSON")
+    read, written = (counts.get(f"cache_{kind}_input_tokens") or 0 for kind in ("read", "creation"))
+    sent = (counts.get("input_tokens") or counts.get("prompt_tokens") or 0) + read + written
+    usage = e.Usage(sent, counts.get("output_tokens") or counts.get("completion_tokens") or 0, read, written)
+    return e.Replied("", (), usage, "done")
+
+
+def _error(status: int, message: str) -> Answer:
+    error = {"type": "error", "error": {"type": "invalid_request_error", "message": message}}
+    return Answer(status, "application/json", msgspec.json.encode(error))
