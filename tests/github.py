@@ -57,7 +57,7 @@ class GitHub:
             return 200, {"default_branch": "main"}, {}
         if (method, path) == ("GET", "/pulls"):
             pulls = [pull for pull in self.pulls if query["head"] == f"acme:{pull['head']['ref']}"]
-            for pull in pulls:
+            for pull in (pull for pull in pulls if pull["state"] == "open"):
                 pull["head"]["sha"] = self.git("rev-parse", pull["head"]["ref"])
             return self._page(
                 path, query, [pull for pull in pulls if query.get("state", "open") in ("all", pull["state"])]

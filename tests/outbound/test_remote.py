@@ -49,6 +49,17 @@ def test_a_push_over_http_uses_the_token_or_the_remotes_own_login_and_keeps_neit
     assert TOKEN.encode() not in kept(scratch)
 
 
+def test_continued_work_joins_an_open_pull_request_and_follows_a_merged_one(scratch, github, model):
+    def more(task, name):
+        model.script([call("write", path=name, content="x"), DONE])
+        return scratch.json("continue", task["id"], f"Add {name}", exit=0)
+
+    second = more(run(scratch, [FIX, DONE], *PULL_REQUEST, exit=0), "a.txt")
+    assert [pull["head"]["sha"] for pull in github.pulls] == [second["commit"]]
+    github.pulls[0] |= {"state": "closed", "merged_at": "2026-01-01T00:00:00Z"}
+    assert more(second, "b.txt")["url"] == github.pulls[1]["html_url"]
+
+
 def test_a_wrong_fix_is_not_pushed(scratch, github):
     assert run(scratch, [WRONG_FIX, *[DONE] * 4], *PULL_REQUEST, exit=1)["cause"] == "check_failed"
     assert not github.branches and not github.pulls

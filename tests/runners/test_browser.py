@@ -311,3 +311,13 @@ def test_saved_steps_go_on_after_the_last_change_and_say_which_one_failed(empty)
         empty.json("approve", id)
         assert empty.json("wait", id, exit=3)["summary"].startswith("Step 4 (browser.prove) failed")
     assert seen.count("POST /done") == 1
+
+
+def test_a_workflows_node_can_work_in_the_browser(empty, model):
+    with serving({"/": "<h1>Seven lamps</h1>"}) as (host, _):
+        role(empty, f"extends: browser\nhosts: ['{host}']", name="shop")
+        empty.write({"stock.yaml": "nodes: [{id: look, role: shop, goal: Read the stock.}]"})
+        reading = steps(opening(f"http://{host}/"), step("extract", role="heading"))
+        model.script([reading, finish("answered", result="7")])
+        assert empty.json("run", "--workflow", "stock.yaml", "Count lamps", exit=0)["result"] == {"look": "7"}
+    assert "2. extract: Seven lamps" in model.requests[1].last

@@ -100,24 +100,25 @@ class PullRequest:
     """Creating one takes no idempotency key. The branch stands in: look for it, create, and look again."""
 
     def __init__(self, places: Places, token: str) -> None:
-        self._push, self._token = Push(places, token), token
+        self._branch, self._push, self._token = Branch(places), Push(places, token), token
 
     def deliver(self, contract: Contract, intent: Delivering) -> None:
         assert contract.destination
         self._push.deliver(contract, intent)
-        github = self._github(contract)
-        if github.pulls(intent.branch):
+        github, commit = self._github(contract), self._branch.read_back(contract, intent).commit
+        # One that a person has closed for this very commit is not opened again.
+        if any(pull.state == "open" or pull.head.sha == commit for pull in github.pulls(intent.branch)):
             return
         into = contract.destination.into or github.default_branch()
         try:
             github.open_pull(intent.branch, into, *_words(contract, intent))
         except Rejected as rejected:
-            if rejected.status != 422 or not github.pulls(intent.branch):
+            if rejected.status != 422 or not _standing(github.pulls(intent.branch), commit):
                 raise
 
     def read_back(self, contract: Contract, intent: Delivering) -> Delivered:
         pushed = self._push.read_back(contract, intent)
-        pull = next(filter(_stands, self._github(contract).pulls(intent.branch)), None)
+        pull = _standing(self._github(contract).pulls(intent.branch), pushed.commit)
         if not pull:
             raise Fault(f"{intent.branch} was pushed, but GitHub shows no open pull request for it.")
         if pull.head.sha != pushed.commit:
@@ -129,8 +130,8 @@ class PullRequest:
         return GitHub(contract.destination.forge.base_url, contract.destination.repository, self._token)
 
 
-def _stands(pull: Pull) -> bool:
-    return pull.state == "open" or bool(pull.merged_at)
+def _standing(pulls: list[Pull], commit: str) -> Pull | None:
+    return next((p for p in pulls if p.state == "open" or (p.merged_at and p.head.sha == commit)), None)
 
 
 def _words(contract: Contract, intent: Delivering) -> tuple[str, str]:

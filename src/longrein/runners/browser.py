@@ -9,7 +9,7 @@ import msgspec
 from longrein.core import events as e
 from longrein.core import steps as s
 from longrein.core.documents import convert
-from longrein.core.errors import Fault
+from longrein.core.errors import Fault, Problem
 from longrein.runners import agent
 from longrein.session.browsing.sends import Sends, step_number
 from longrein.session.progress import Calls, Verdicts
@@ -30,7 +30,8 @@ async def run(session: Session) -> e.Step:
             return e.Ended("denied", "The task may reach no site. Name it with --allow-host, or in the role's `hosts`.")
         if not session.view(Calls).starts:
             await held.window_of(session)  # Before any request: no money is spent on a task that cannot work.
-        step = await (_saved(session) if session.contract.input else agent.run(session))
+        given = session.contract.input
+        step = await (_saved(session) if isinstance(given, dict) and "steps" in given else agent.run(session))
         return step
     finally:
         # The window stays for a person, and for a model that verification may send back to work.
@@ -40,6 +41,8 @@ async def run(session: Session) -> e.Step:
 
 async def _saved(session: Session) -> e.Step:
     saved = convert(session.contract.input, s.Saved, "The saved steps")
+    if saved.goal.split() != session.contract.goal.split():
+        raise Problem("Saved steps cannot take a new goal; change their file, and run that.")
     if returned := session.view(Verdicts).returned:
         return e.Ended("error", returned[-1].reason, returned[-1].cause)
     sent: list[int] = []

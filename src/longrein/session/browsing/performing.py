@@ -30,7 +30,7 @@ async def perform(use: Use, steps: list[s.Step]) -> Result | e.Step:
     if next(iter(session.view(Sends).unfinished)) != use.call:
         return Result("Not run: put all the steps of one reply in a single call.", "invalid")
     live = held.live(session)
-    if session.view(Calls).starts[use.call] > 1 and not (live and use.call in live.calls):
+    if f"{use.call}.1" in session.view(Calls).starts and not (live and use.call in live.calls):
         return _lost(session, use.call)
     replaced = not live and any(ended.verb.startswith("browser.") for ended in session.view(Calls).ended.values())
     desk = await held.window_of(session)
