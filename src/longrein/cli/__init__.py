@@ -1,5 +1,6 @@
 """The terminal front. The command NAME is the `command` of the module `commands/NAME.py`, loaded when it is used."""
 
+import gc
 import importlib
 import keyword
 import os
@@ -22,7 +23,11 @@ class Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command:
         if cmd_name not in (known := self.list_commands(ctx)):
             raise Problem(f"There is no command `{cmd_name}` (`longrein --help` lists them){nearest(cmd_name, known)}")
+        # Importing makes many objects and no garbage, so collecting meanwhile, or among them later, is wasted time.
+        gc.disable()
         module = importlib.import_module(f"{__name__}.commands.{cmd_name}{'_' * keyword.iskeyword(cmd_name)}")
+        gc.freeze()
+        gc.enable()
         command: click.Command = module.command
         return command
 

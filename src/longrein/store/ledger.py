@@ -4,7 +4,7 @@ import hashlib
 import operator
 import zlib
 from collections.abc import Iterator
-from functools import reduce
+from functools import cache, reduce
 from typing import NamedTuple
 
 import msgspec
@@ -17,7 +17,11 @@ MIN_COMPRESSED = 512
 PLAIN, COMPRESSED, ERASED = b"=", b"z", b"x"
 
 encode = msgspec.json.Encoder().encode
-_decode = msgspec.json.Decoder(reduce(operator.or_, Event.__subclasses__())).decode
+
+
+@cache
+def _decoder() -> msgspec.json.Decoder[Event]:
+    return msgspec.json.Decoder(reduce(operator.or_, Event.__subclasses__()))
 
 
 class Link(NamedTuple):
@@ -43,7 +47,7 @@ class Link(NamedTuple):
 
     def entry(self) -> Entry:
         try:
-            return Entry(self.seq, self.at, _decode(self.body))
+            return Entry(self.seq, self.at, _decoder().decode(self.body))
         except msgspec.DecodeError as error:
             raise StoreFault(f"Event {self.seq} is damaged, or comes from a newer Longrein: {error}.") from None
 
