@@ -7,7 +7,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from longrein.client import workflows
-from longrein.core import servers
+from longrein.core import recovery, servers
 from longrein.core.config import Config, Port, Project
 from longrein.core.contract import Check, Contract, Destination, Model, Snapshot
 from longrein.core.documents import convert
@@ -104,7 +104,7 @@ def draft(places: Places, config: Config, where: Location, asked: Submission, pa
         models=usable,
         default_model=default_model,
         servers=servers.named((verb for each in (role, *roles.values()) for verb in each.verbs), config.mcp),
-        checks=_checks(asked, role, settings, where),
+        checks=_checks(asked, role, roles, settings, where),
         forbid=asked.forbid,
         protect=_from_top(asked.protect, where),
         allow_test_changes=_from_top(asked.allow_test_changes, where),
@@ -189,15 +189,21 @@ def _models(config: Config, asked: Submission, roles: list[Role], keyless: bool)
     return default, usable | {model.name: model for model in usable.values()}
 
 
-def _checks(asked: Submission, role: Role, settings: Project, where: Location) -> tuple[Check, ...]:
+def _checks(
+    asked: Submission, role: Role, roles: dict[str, Role], settings: Project, where: Location
+) -> tuple[Check, ...]:
     if asked.checks and asked.no_check:
         raise Problem("Give either --check or --no-check, not both.")
-    for command in (*asked.checks, *(() if asked.checks or asked.no_check else settings.checks or ())):
-        if command.startswith("@"):
+    of_roles = [check for each in (role, *(roles.values() if asked.workflow else ())) for check in each.checks]
+    named = asked.checks or (() if asked.no_check else of_roles)
+    for command in named or (() if asked.no_check else settings.checks or ()):
+        if recovery.is_check(command):
+            recovery.require(command, [role, *roles.values()], asked.allow_hosts)
+        elif command.startswith("@"):
             extensions.check(command)
     # The project's checks are about changes. They do not keep a read-only role from studying a red test.
-    if asked.checks or asked.no_check or not role.changes_files:
-        return tuple(map(Check, dict.fromkeys(asked.checks)))
+    if named or asked.no_check or not role.changes_files:
+        return tuple(map(Check, dict.fromkeys(named)))
     if settings.checks is not None:
         top = f"cd {'../' * len(Path(where.folder).parts)} && " if where.folder else ""
         return tuple(Check(line if line.startswith("@") else top + line) for line in dict.fromkeys(settings.checks))

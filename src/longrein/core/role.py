@@ -11,6 +11,7 @@ from msgspec import Meta, Struct
 from longrein.core.declared import Declared, Name
 from longrein.core.documents import convert
 from longrein.core.lifecycle import Proposable
+from longrein.core.prometheus import Prometheus
 from longrein.core.scope import Glob, covers
 
 # These only ever narrow, so a role adds to what it inherits and cannot drop any of it.
@@ -55,6 +56,9 @@ class Role(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
     # Regular expressions for what is taken out of output, besides secrets.
     redact: tuple[str, ...] = ()
     declared: dict[Name, Declared] = {}
+    prometheus: Prometheus | None = None
+    # In place of the project's, for a submitted task of this role or a workflow that uses it.
+    checks: tuple[Annotated[str, Meta(pattern=r"\S")], ...] = ()
     ask_first: tuple[str, ...] = ()
     unattended: tuple[str, ...] = ()
     delegates: tuple[str, ...] = ()
@@ -125,6 +129,9 @@ def widenings(role: Role, ceiling: Role) -> list[str]:
     for name, verb in role.declared.items():
         found += [f"declares {name}: {msgspec.json.encode(verb).decode()}"] * (verb != ceiling.declared.get(name))
     found += [f"no longer asks first: {verb}" for verb in ceiling.ask_first if verb not in role.ask_first]
+    found += [f"no longer checks: {check}" for check in ceiling.checks if check not in role.checks]
+    if role.prometheus and role.prometheus != ceiling.prometheus:
+        found.append(f"prometheus: {msgspec.json.encode(role.prometheus).decode()}")
     for key, limit in msgspec.structs.asdict(role.limits).items():
         if limit > getattr(ceiling.limits, key):
             found.append(f"limits: {key} {limit:g}")

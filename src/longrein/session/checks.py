@@ -5,10 +5,11 @@ import re
 from collections.abc import Sequence
 
 from longrein.core import events as e
+from longrein.core import recovery
 from longrein.core.errors import Fault
 from longrein.core.text import head_and_tail, one_line
 from longrein.environment.box import commands
-from longrein.session import user_check
+from longrein.session import metrics, user_check
 from longrein.session.progress import Verdicts
 from longrein.session.session import Session
 
@@ -25,7 +26,15 @@ async def run(session: Session, phase: e.Phase, tree: str, instead: Sequence[str
     keys = [(phase, tree, line) for line in lines]
     if all(key in known for key in keys):
         return [known[key] for key in keys]
-    hidden = await asyncio.to_thread(session.objects.unreadable, tree, contract.scope, "")
+    if boxed := [line for line in lines if not recovery.is_check(line)]:
+        await _run_commands(session, phase, tree, boxed)
+    for line in filter(recovery.is_check, lines):
+        _record(session, line, phase, tree, await metrics.recovered(session, line, wait=phase != "before"))
+    return [session.view(Verdicts).checked[key] for key in keys]
+
+
+async def _run_commands(session: Session, phase: e.Phase, tree: str, lines: Sequence[str]) -> None:
+    hidden = await asyncio.to_thread(session.objects.unreadable, tree, session.contract.scope, "")
     runs = await _in_a_box(session, lines, tree, whole=True, report=None if hidden else phase)
     if hidden:
         # The code under test is the agent's, and can print what it can read. So the verdict comes from the whole
@@ -39,7 +48,6 @@ async def run(session: Session, phase: e.Phase, tree: str, instead: Sequence[str
                 output = b"[Not kept: the run could read hidden files.]\n"
                 output = _without(session, tree, hidden, ran.output) if phase == "before" else output
             _record(session, line, phase, tree, ran._replace(output=output))
-    return [session.view(Verdicts).checked[key] for key in keys]
 
 
 async def baseline(session: Session) -> list[e.Checked]:
