@@ -104,6 +104,8 @@ class Task(Struct, kw_only=True, omit_defaults=True):
                 self.spend.add(event.usage)
             case e.Checkpoint():
                 self.tree = event.tree
+                # Evidence is about the files as they were.
+                self.criteria = tuple(e.Assessment(known.criterion, None) for known in self.criteria)
             case e.Submitted():
                 self.caveats = event.caveats
             case e.Claimed():
