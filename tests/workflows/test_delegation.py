@@ -143,3 +143,19 @@ def test_plan_writes_a_file_that_runs_and_runs_none_of_it_itself(scratch, model)
     model.script([APPROVE])
     model.script([FIX, DONE], when="Fix add")
     assert scratch.json("run", "--workflow", planned["path"], "--check", CHECK, exit=0)["verified"]
+
+
+def test_a_later_plan_keeps_the_criteria_and_later_changes_void_their_evidence(scratch, model):
+    intent = {"summary": "Make a", "criteria": [{"text": "a exists", "check": "test -e a"}]}
+    first = call("plan", workflow={"intent": intent, "nodes": [node("wrong", command="touch b")]})
+    second = call("plan", workflow={"nodes": [node("right", command="touch a")]})
+    assert "passed" in coordinate(scratch, [first, second, DONE], "--yes", exit=0)["criteria"][0]["evidence"]
+    task = coordinate(scratch, [first, second, delegate(("command", "rm a")), DONE], "--yes", exit=0)
+    assert task["criteria"] == [{"criterion": "a exists", "evidence": None}]
+
+
+def test_roles_show_gives_the_reach_through_delegates_and_flags_a_role_that_starts_and_edits(scratch):
+    shown = scratch.json("roles", "show", "coordinator", exit=0)
+    assert shown["can write"] == [] and "**" in shown["through them: can write"] and "warning" not in shown
+    role(scratch, "extends: builder\ndelegates: [researcher]\n")
+    assert "both start tasks and edit" in scratch.cli("roles", "show", "custom").stdout

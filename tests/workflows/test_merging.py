@@ -1,3 +1,4 @@
+from longrein.testing import call
 from tests.calc import CHECK, DONE, FIX, WRONG_FIX
 from tests.workflows.flows import children, decide, flow, node, subjects, writes, written
 
@@ -50,7 +51,7 @@ def test_the_roots_checks_bind_the_merged_work(scratch):
 def test_two_changes_of_dependencies_conflict_and_one_is_reported(scratch):
     nodes = [node("a", command="echo a > requirements.txt"), node("b", command="echo b > requirements-dev.txt")]
     assert "the dependencies declared in" in flow(scratch, nodes, exit=4)["waiting_on"]
-    assert "requirements.txt changed" in flow(scratch, nodes[:1], exit=0)["caveats"][-1]
+    assert "dependency files: requirements.txt" in flow(scratch, nodes[:1], exit=0)["caveats"][-1]
 
 
 def test_a_write_out_of_a_nodes_scope_is_not_merged(scratch):
@@ -69,3 +70,10 @@ def test_an_agent_with_attempts_left_is_told_why_the_merged_work_failed(scratch,
 def test_a_suite_that_was_red_all_along_goes_to_a_person(scratch):
     task = scratch.json("run", "--workflow", written(scratch, [node("a", command="touch a")]), exit=4)
     assert task["request"]["topic"] == "failing_check" and len(task["children"]) == 1
+
+
+def test_a_write_that_a_person_granted_is_merged(scratch, model):
+    model.script([call("ask", question="It is there.", grant="write:calc.py"), FIX, DONE])
+    task = flow(scratch, [node("fix", role={"extends": "builder", "write": ["docs/**"]})], exit=4)
+    scratch.json("approve", task["children"][0], exit=0)
+    assert scratch.json("wait", task["id"], exit=0)["files"] == ["calc.py"]

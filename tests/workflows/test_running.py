@@ -207,3 +207,13 @@ def test_the_manuals_examples_are_valid_and_a_workflow_can_be_run_again(scratch)
     first = scratch.json("run", "--workflow", "example-1", "--no-check", exit=0)
     again = scratch.json("retry", first["id"], exit=0)
     assert scratch.git("show", f"{again['branch']}:built.json") == '["built api","built web"]'
+
+
+def test_what_a_person_adds_reaches_nodes_that_start_later_at_any_depth(scratch, model):
+    model.script([ANSWER])
+    nodes = [node("ask", approval=True), node("sub", "ask", workflow={"nodes": [node("look", type="research")]})]
+    task = flow(scratch, nodes, exit=4)
+    scratch.json("steer", task["id"], "Leave the tests alone", exit=0)
+    scratch.json("approve", task["children"][0], exit=0)
+    scratch.json("wait", task["id"], exit=0)
+    assert "Leave the tests alone" in model.requests[0].opening

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from longrein.core import events as e
-from longrein.core.workflow import Node, Workflow
+from longrein.core.workflow import CRITERION, Intent, Node, Workflow
 
 # A node is on `standby` if it runs only when another fails, and `passed_over` if it failed and the rest went on.
 NodeState = Literal["pending", "standby", "running", "done", "skipped", "passed_over", "failed"]
@@ -43,6 +43,8 @@ class Vertex:
 class Graph:
     def __init__(self) -> None:
         self.plan: e.Planned | None = None
+        # The last that was stated. It goes on binding a later plan that states none.
+        self.intent: Intent | None = None
         self.vertices: dict[str, Vertex] = {}
         # Ordered sets of nodes: those that can start, failures not yet dealt with, and failures left to the policy.
         self.ready: dict[Vertex, None] = {}
@@ -63,7 +65,7 @@ class Graph:
         self.failures: dict[str, e.NodeEnded] = {}
         # The reviews whose last word was to ask for changes.
         self.objectors: set[str] = set()
-        self.steers: list[str] = []
+        self.steers: list[e.Steered] = []
         self.done_since_review, self.reviewed_at = 0, 0.0
         self._finished: dict[str, Vertex] = {}
         self._floor = 0
@@ -120,11 +122,13 @@ class Graph:
             case e.Proposed():
                 self.returned = None
             case e.Steered():
-                self.steers.append(event.text)
+                self.steers.append(event)
 
     def _start(self, plan: e.Planned) -> None:
         """A node that finished under an earlier plan is kept, unless it, or something upstream of it, is new."""
-        self._finished |= {id: vertex for id, vertex in self.vertices.items() if vertex.state == "done"}
+        done = ((id, vertex) for id, vertex in self.vertices.items() if vertex.state == "done")
+        self._finished |= {id: vertex for id, vertex in done if not id.startswith(CRITERION)}
+        self.intent = plan.workflow.intent or self.intent
         earlier = self.vertices
         self.plan, self.halt, self.done_since_review, self._floor = plan, None, 0, self.all_work
         self.vertices = {node.id: Vertex(node) for node in plan.workflow.all_nodes()}

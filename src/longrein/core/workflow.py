@@ -18,6 +18,8 @@ TYPES = {"research": "researcher", "implementation": "builder", "test": "tester"
 KINDS = ("type", "role", "command", "approval", "workflow")
 # The role whose reach a command has, unless its node names another.
 COMMAND_ROLE = "command"
+# Starts the id of a criterion's check. No id that is written can hold a colon.
+CRITERION = "criterion:"
 _HOLD_PARTS = ("nodes", "policies", "intent", "workflow")
 
 Policy = Literal["stop", "continue", "ask_decision"]
@@ -192,7 +194,7 @@ def _without_blanks(part: Any) -> Any:
 
 
 def evidence_node(number: int, criterion: Criterion) -> str | None:
-    return f"criterion:{number}" if criterion.check else criterion.node
+    return f"{CRITERION}{number}" if criterion.check else criterion.node
 
 
 def json_schema() -> dict[str, Any]:

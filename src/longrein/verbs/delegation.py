@@ -74,6 +74,8 @@ async def _carry_out(use: Use, workflow: Workflow, *, binding: bool) -> Result |
             return e.Waiting("its other tasks")
         if objection := _objection(use, workflow, binding=binding):
             return objection
+        if binding and not workflow.intent:
+            workflow = msgspec.structs.replace(workflow, intent=graph.intent)
         session.record(e.Planned(workflow, use.call, binding))
     if step := await engine.advance(session):
         return step

@@ -12,7 +12,7 @@ rules:
   - End a change with a `test` node and a `review` node, whose `on_failure` names the node that made the change.
   - A task's summary is its own word. Believe its `ledger`, and look into its open assumptions.
   - Finish as `delivered` if your tasks changed files. Say what each criterion rests on, and what was left undone.
-verbs: [read, list, search, delegate, plan, note, recall, finish]
+verbs: [read, list, search, delegate, plan, note, recall, ask, finish]
 read: ["**"]
 delegates: [builder, researcher, reviewer, tester, command]
 outcomes: [delivered, answered, no_change, gave_up, denied]

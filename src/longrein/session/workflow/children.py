@@ -7,6 +7,7 @@ import msgspec
 
 from longrein.core import events as e
 from longrein.core.contract import Check, Contract
+from longrein.core.graph import Graph
 from longrein.core.handover import Handover, closure
 from longrein.core.role import Role
 from longrein.core.task import Task
@@ -59,8 +60,9 @@ def spawn(session: Session, children: Sequence[Child]) -> e.Step | None:
             return step
         for child in children:
             id = store.create(new_id(), child.contract, parent=session.task, name=child.name).id
-            if child.plan:
-                store.append(id, e.Planned(child.plan))
+            # What a person has added to this task binds all that it starts.
+            if first := [*([e.Planned(child.plan)] if child.plan else []), *session.view(Graph).steers]:
+                store.append(id, *first)
             spawned.append(e.Spawned(id, child.name, child.node))
         session.record(*spawned)
     return None

@@ -2,9 +2,13 @@
 
 import asyncio
 
+import msgspec
+
 from longrein.core import events as e
 from longrein.core import expressions
+from longrein.core.contract import Contract
 from longrein.core.graph import Graph, Vertex
+from longrein.core.leases import Leases
 from longrein.core.task import Task
 from longrein.core.text import one_line, some
 from longrein.session import checks
@@ -30,7 +34,7 @@ async def judge(session: Session, graph: Graph, id: str) -> None:
             # The workspace is only a cache of the tree, which is about to move.
             await session.stop_box()
             await session.close_box()
-            ended = await asyncio.to_thread(merging.merge, session, graph, child, session.store.contract(child), ended)
+            ended = await asyncio.to_thread(merging.merge, session, graph, child, _as_granted(session, child), ended)
     moved = [await session.moved_to(ended.merged)] if ended.merged and ended.merged != session.task.tree else []
     # A refusal shows in the report of every task above it, as the person reads only the one that they submitted.
     refusals = (
@@ -73,6 +77,16 @@ async def _pass_alone(session: Session, sides: list[e.NodeEnded]) -> bool:
         if any(checked.status != "passed" for checked in await checks.run(session, "node_alone", side.tree)):
             return False
     return True
+
+
+def _as_granted(session: Session, child: Task) -> Contract:
+    """The child's contract, with the paths that people let it write besides."""
+    contract, leases = session.store.contract(child), Leases()
+    for entry in session.store.entries(child.id):
+        leases.apply(entry)
+    granted = (grant.removeprefix("write:") for grant in leases.ever_approved if grant.startswith("write:"))
+    role = msgspec.structs.replace(contract.role, write=(*contract.role.write, *granted))
+    return msgspec.structs.replace(contract, role=role)
 
 
 def _failure(session: Session, vertex: Vertex, child: Task) -> e.NodeEnded | None:

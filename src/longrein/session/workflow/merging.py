@@ -8,17 +8,11 @@ import msgspec
 from longrein.core import events as e
 from longrein.core.contract import Contract
 from longrein.core.graph import Graph
-from longrein.core.scope import matcher
 from longrein.core.task import Task
 from longrein.core.text import some
+from longrein.environment import dependencies
 from longrein.session.session import Session
 from longrein.session.workflow import hand_back
-
-DEPENDENCY_FILES = (
-    *("requirements*.txt", "constraints*.txt", "pyproject.toml", "setup.py", "Pipfile", "*.lock", "package.json"),
-    *("package-lock.json", "pnpm-lock.yaml", "go.mod", "go.sum", "Cargo.toml", "Gemfile", "pom.xml", "build.gradle*"),
-    "composer.json",
-)
 
 
 def tree_of(session: Session, graph: Graph, work: int) -> str:
@@ -43,10 +37,11 @@ def merge(session: Session, graph: Graph, child: Task, contract: Contract, done:
         return e.NodeEnded(id, "failed", child.id, f"It changed files out of its scope: {some(strays)}.", "child")
     merged, clashes = objects.merge(child.base, ours, child.tree)
     what = "the same part of"
-    if merged and merged != ours and (folders := _dependency_folders(paths)):
+    declared = dependencies.changed(objects, contract, child.base, child.tree)
+    if merged and merged != ours and (folders := set(map(posixpath.dirname, declared))):
         # Two sets of dependencies can merge line by line and still not resolve together.
-        theirs = dependency_files(objects.paths(child.base, ours))
-        clashes, what = tuple(p for p in theirs if posixpath.dirname(p) in folders), "the dependencies declared in"
+        rivals = dependencies.changed(objects, contract, child.base, ours)
+        clashes, what = tuple(p for p in rivals if posixpath.dirname(p) in folders), "the dependencies declared in"
     if not clashes:
         return msgspec.structs.replace(done, base=child.base, tree=child.tree, merged=merged)
     others = some(_authors(session, graph, graph.work_for(graph.vertices[id]), clashes))
@@ -54,14 +49,6 @@ def merge(session: Session, graph: Graph, child: Task, contract: Contract, done:
     patch = hand_back.diff(session, child, contract.scope)
     details = f"The other side is now in the workspace. Make this change again, so that both hold:\n{patch}"
     return e.NodeEnded(id, "failed", child.id, reason, "conflict", details=details)
-
-
-def dependency_files(paths: Iterable[str]) -> list[str]:
-    return list(filter(matcher(DEPENDENCY_FILES), paths))
-
-
-def _dependency_folders(paths: Iterable[str]) -> set[str]:
-    return set(map(posixpath.dirname, dependency_files(paths)))
 
 
 def _authors(session: Session, graph: Graph, seen: int, paths: Iterable[str]) -> list[str]:

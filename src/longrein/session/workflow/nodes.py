@@ -56,7 +56,7 @@ def _child(session: Session, graph: Graph, vertex: Vertex, base: str, plan: Work
     )
     if plan:
         listed = node.for_each is not None
-        goal = "\n\n".join(filter(None, (graph.workflow.goal, "" if listed else node.goal or plan.goal, *graph.steers)))
+        goal = "\n\n".join(filter(None, (graph.workflow.goal, "" if listed else node.goal or plan.goal)))
         plan = msgspec.structs.replace(plan, goal=goal)
         handover = msgspec.structs.replace(handover, checks=testing, listed=listed)
         # With `for_each`, the checks and the schema bind each item.
@@ -94,7 +94,6 @@ def _briefing(graph: Graph, node: Node, heading: str, handover: Handover) -> str
     if graph.workflow.goal:
         parts.append(f"Do only that. It is one step of a workflow whose whole goal is:\n{graph.workflow.goal}")
     parts += hand_back.intent_lines(graph.workflow.intent)
-    parts += (f"The user has added: {text}" for text in graph.steers)
     if node.reviews:
         parts.append("The work so far is in your workspace, uncommitted: `git status` and `git diff` show it.")
     data = {f"the step `{id}`": facts for id, facts in handover.inputs.items()}

@@ -7,7 +7,7 @@ from longrein.core.graph import SETTLED, Graph, Vertex
 from longrein.core.text import counted, one_line, some
 from longrein.core.workflow import evidence_node
 from longrein.session.session import Session
-from longrein.session.workflow import hand_back, merging
+from longrein.session.workflow import hand_back
 
 MAX_NAMED = 5
 WITHOUT = "Done without"
@@ -68,8 +68,6 @@ def caveats(session: Session) -> list[str]:
     found += [f"`{ended.node}`: {ended.reason}" for ended in remarks if ended.status == "done" and ended.reason][
         :MAX_NAMED
     ]
-    if changed := merging.dependency_files(session.objects.paths(session.contract.base, session.task.tree)):
-        found.append(f"{some(changed)} changed, and the checks ran with the dependencies that were installed before.")
     return found
 
 
