@@ -217,3 +217,10 @@ def test_what_a_person_adds_reaches_nodes_that_start_later_at_any_depth(scratch,
     scratch.json("approve", task["children"][0], exit=0)
     scratch.json("wait", task["id"], exit=0)
     assert "Leave the tests alone" in model.requests[0].opening
+
+
+def test_optional_does_not_lift_the_verdict_of_a_review_of_one_item(scratch, model):
+    model.script([APPROVE])
+    model.script([OBJECT], when='"second"')
+    task = flow(scratch, [node("review", type="review", for_each=["first", "second"], optional=True)], exit=1)
+    assert "asks for changes" in task["summary"]

@@ -9,6 +9,7 @@ from longrein.core import expressions
 from longrein.core.contract import Contract
 from longrein.core.graph import Graph, Vertex
 from longrein.core.leases import Leases
+from longrein.core.lifecycle import Cause
 from longrein.core.task import Task
 from longrein.core.text import one_line, some
 from longrein.session import checks
@@ -99,7 +100,10 @@ def _failure(session: Session, vertex: Vertex, child: Task) -> e.NodeEnded | Non
     spent = node.for_each is not None or bool(node.workflow and not node.max_attempts)
     final = spent or child.outcome in ("cancelled", "denied")
     reason = f"{child.cause or child.outcome}: {child.summary}"
-    return e.NodeEnded(node.id, "failed", child.id, reason, "child", final, "\n".join(details))
+    items = child.result if node.for_each is not None and isinstance(child.result, list) else ()
+    objected = any(isinstance(result, dict) and result.get("verdict") == "request_changes" for result in items)
+    cause: Cause = "check_failed" if objected else "child"
+    return e.NodeEnded(node.id, "failed", child.id, reason, cause, final, "\n".join(details))
 
 
 def _verdict(vertex: Vertex, child: Task) -> e.NodeEnded:
