@@ -15,7 +15,7 @@ from types import SimpleNamespace
 
 from longrein.cli import main
 from longrein.session.verb import Result, verb
-from longrein.store.database import Database
+from longrein.store.sqlite import Sqlite
 from longrein.supervisor import wiring
 
 
@@ -55,7 +55,7 @@ async def crash(use):
 
 
 def kill_at(point):
-    points, commit = itertools.count(1), Database.commit
+    points, commit = itertools.count(1), Sqlite.commit
 
     def commit_between_points(db):
         for action in (None, commit):
@@ -64,7 +64,7 @@ def kill_at(point):
             if next(points) == point:
                 die()
 
-    Database.commit = commit_between_points
+    Sqlite.commit = commit_between_points
 
 
 if __name__ == "__main__":

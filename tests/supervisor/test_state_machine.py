@@ -21,7 +21,7 @@ from longrein.session.journal import Journal
 from longrein.session.session import Session
 from longrein.store import Store
 from longrein.store.audit import audit_store
-from longrein.store.database import Database
+from longrein.store.sqlite import Sqlite
 from longrein.store.store import new_id
 from longrein.supervisor import claims
 from longrein.supervisor.admission import admit
@@ -45,12 +45,16 @@ class Night(RuleBasedStateMachine):
     def __init__(self):
         super().__init__()
         self.folder, self.now = tempfile.TemporaryDirectory(), 0.0
-        self.store = Store(Database(Path(self.folder.name, "store.db"), lambda: self.now))
-        self.store.db.execute("PRAGMA synchronous = OFF")
+        self.store = Store(self.database())
         self.services = SimpleNamespace(store=self.store, config=CONFIG, durable=None)
         # Every session that believes it holds a claim, with its claim and the end of that claim's term.
         self.holders, self.requests, self.ids = [], [], []
         self.paid, self.granted = Counter(), Counter()
+
+    def database(self):
+        db = Sqlite(Path(self.folder.name, "store.db"), lambda: self.now)
+        db.execute("PRAGMA synchronous = OFF")
+        return db
 
     def teardown(self):
         assert all(audit_store(self.store, task).ok for task in self.tasks())

@@ -91,8 +91,10 @@ def show_task(client: Client, task: Task, as_json: bool) -> None:
         field("check", _check(check))
     for criterion, evidence in map(msgspec.structs.astuple, task.criteria):
         field("criterion", Styled(f"{criterion}: {evidence or 'no evidence'}", "green" if evidence else "yellow"))
-    if task.branch:
-        field("branch", f"{task.branch} at {(task.commit or '')[:10]}, read back")
+    if task.commit:
+        field("branch", f"{task.branch} at {task.commit[:10]}, read back")
+    elif task.branch:
+        field("branch", f"{task.branch}, in the store. `longrein wait {task.id}` fetches it into {task.project}.")
     if task.url:
         field("pushed", f"{task.url}, read back")
     for caveat in task.caveats:

@@ -65,7 +65,7 @@ def _ended(client: Client, id: str) -> tuple[Task, list[e.Event]]:
         raise Problem(f"Task {task.id} is only a part of task {task.root}; name that one.")
     if not task.ended:
         raise Problem(f"Task {task.id} is {task.state}. Use `longrein steer`, or wait for it to end.")
-    return task, [entry.event for entry in client.events(task.id)]
+    return client.fetched(task), [entry.event for entry in client.events(task.id)]
 
 
 def _through(task: Task, events: list[e.Event], call: str) -> list[e.Event]:

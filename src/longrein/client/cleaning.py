@@ -39,6 +39,8 @@ def purge(client: Client, id: str) -> list[Task]:
     members = store.subtree(task)
     if unfinished := next((member for member in members if not member.ended), None):
         raise Problem(f"Task {unfinished.id} is {unfinished.state}; cancel it first.")
+    if (task := client.fetched(task)).branch and not task.commit:
+        raise Problem(f"The branch {task.branch} is only in the store; purge the task where {task.project} is.")
     # Files go first: once the ledgers are erased, nothing says which were theirs.
     _remove_work(store, client.places.project(task.project), members)
     gc(client)

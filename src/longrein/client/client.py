@@ -19,6 +19,7 @@ from longrein.core.task import Task
 from longrein.environment import snapshot
 from longrein.settings import keys
 from longrein.settings.config import user_config
+from longrein.settings.fleet import fleet_config
 from longrein.settings.places import Places
 from longrein.store import Store
 from longrein.store.ledger import blobs_of
@@ -46,7 +47,6 @@ class Client:
     ) -> None:
         self.folder = Path(folder)
         self.places = home if isinstance(home, Places) else Places.find(home)
-        self.supervisor = Connection(self.places)
         self._by = by
 
     def __enter__(self) -> "Client":
@@ -56,7 +56,8 @@ class Client:
         self.close()
 
     def close(self) -> None:
-        self.supervisor.close()
+        if supervisor := self.__dict__.get("supervisor"):
+            supervisor.close()
         self.__dict__.pop("_queue", None)
         if store := self.__dict__.pop("store", None):
             store.db.close()
@@ -68,6 +69,14 @@ class Client:
     @cached_property
     def store(self) -> Store:
         return Store.open(self.places)
+
+    @cached_property
+    def supervisor(self) -> Connection:
+        if not fleet_config(self.places).temporal:
+            return Connection(self.places)
+        from longrein.supervisor.fleet.line import Line
+
+        return Line(self.places, lambda: self.store)
 
     @cached_property
     def location(self) -> snapshot.Location:
@@ -96,6 +105,10 @@ class Client:
     def queue(self, contract: Contract, *events: e.Event, key: str | None = None, priority: int = 0) -> Task:
         """Queues a finished contract, with the `events` that its ledger starts with."""
         id, store = new_id(), self.store
+        if store.depot:
+            from longrein.client import fleet
+
+            contract = fleet.shipped(self, contract)
         contract, planned = workflows.detach(contract)
         events = (*planned, *events)
         # First, so that nothing is queued unless a supervisor is up and has the keys.
@@ -158,13 +171,26 @@ class Client:
         from longrein.trees.git import Git
 
         task = self.get(id)
+        if self.store.depot:
+            self.store.depot.fetch(task.project, task.base, task.tree)
         git = Git.own(self.places.project(task.project))
         return git("diff-tree", "-p", "--find-renames", *["--binary"] * binary, task.base, task.tree)
 
     def objects(self, task: Task) -> "Objects":
         from longrein.trees.objects import Objects
 
+        if depot := self.store.depot:
+            depot.fetch(task.project, task.base, task.tree)
+            return depot.objects(task.project)
         return Objects.of(self.places.project(task.project))
+
+    def fetched(self, task: Task) -> Task:
+        """The task, once a branch that a worker delivered to the store is in the task's folder too."""
+        if not (task.ended and task.branch and not task.commit and self.store.depot):
+            return task
+        from longrein.client import fleet
+
+        return fleet.fetch(self, task)
 
     # Following
 
@@ -173,7 +199,7 @@ class Client:
         task, awake = self.get(id), False
         while True:
             settled = task.ended or self.needing_a_person(task)
-            yield (task := self.store.get(task.id) if settled else task)
+            yield (task := self.fetched(self.store.get(task.id)) if settled else task)
             if settled and (task.ended or self.needing_a_person(task)):
                 return
             if not awake:
@@ -253,7 +279,7 @@ class Client:
         """Merges the task's work into the folder that it came from. On a conflict, nothing is changed."""
         from longrein.outbound import checkout
 
-        task = self.get(id)
+        task = self.fetched(self.get(id))
         contract = self.store.contract(task)
         if task.tree == contract.snapshot.tree:
             raise Problem(f"Task {task.id} has changed no file.")

@@ -1,6 +1,7 @@
 """The guard's alarms, as they stand now. Asking needs no supervisor, and starts none."""
 
 from longrein.client.client import Client
+from longrein.client.pools import survey
 from longrein.core.errors import StoreFault
 from longrein.supervisor import guard
 from longrein.supervisor.admission import readable_config
@@ -14,7 +15,9 @@ def alarms(client: Client) -> list[Alarm]:
     places, config = client.places, readable_config(client.places)
     found = guard.of_machine(places, config)
     try:
-        return found + guard.of_store(places, client.store, config, supervised=is_up(places))
+        fleet = survey(client)
+        found += guard.of_store(places, client.store, config, supervised=bool(fleet) or is_up(places))
+        return found + (fleet.alarms() if fleet else [])
     except StoreFault as fault:
         return [*found, Alarm("store", str(fault))]
 

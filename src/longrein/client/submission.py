@@ -183,7 +183,7 @@ def _models(config: Config, asked: Submission, roles: list[Role], keyless: bool)
                 raise
     names = {name for role in roles for name in role.models} | ({default} if default else set())
     usable = {name: models.resolve(config, name) for name in sorted(names)}
-    for model in () if keyless else usable.values():
+    for model in () if keyless or config.temporal else usable.values():  # Workers have their own keys.
         if model.needs_key and not (keys.from_environment(config, model) or keys.stored(config, model)):
             raise Problem(keys.missing(config, model))
     return default, usable | {model.name: model for model in usable.values()}

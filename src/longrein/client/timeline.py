@@ -89,6 +89,8 @@ def _describe(event: e.Event) -> Line:
             return Line("verified", f"sent back: {event.reason}", True)
         case e.Delivering():
             return Line("executed", f"delivering {counted(len(event.commits), 'commit')} to {event.branch}")
+        case e.Delivered(commit=""):
+            return Line("verified", f"read back {event.branch} from {event.where}")
         case e.Delivered():
             return Line("verified", f"read back {event.commit[:10]} from {event.url or event.branch}")
         case e.Ended():

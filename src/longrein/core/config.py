@@ -152,6 +152,9 @@ class Config(Project, frozen=True):
     """The user's own file, which may also hold what no project can set."""
 
     model: str | None = None
+    # A PostgreSQL URL, which may hold a password; and Temporal's address.
+    store: str | None = None
+    temporal: Annotated[str, Meta(pattern=r"^[^\s/@]+:\d+\Z")] | None = None
     slots: Annotated[int, Meta(gt=0)] = 8
     role_slots: dict[str, Annotated[int, Meta(gt=0)]] = {}
     daily_usd: Annotated[float, Meta(gt=0)] | None = None
@@ -172,3 +175,7 @@ class Config(Project, frozen=True):
     agents: dict[str, Agent] = {}
     notify: NotifyConfig = NotifyConfig()
     telemetry: TelemetryConfig = TelemetryConfig()
+
+    def __post_init__(self) -> None:
+        if self.temporal and not self.store:
+            raise ValueError("`temporal` needs `store`, since workers must share their record")

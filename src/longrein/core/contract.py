@@ -30,6 +30,8 @@ class Snapshot(Struct, frozen=True, omit_defaults=True):
     carried: tuple[str, ...] = ()
     excludes: tuple[str, ...] = ()
     author: tuple[str, str] = ("", "")
+    # Only for workers, which cannot ask the repository: the tree without the uncommitted work.
+    committed: str | None = None
 
 
 class Model(Struct, frozen=True, omit_defaults=True):

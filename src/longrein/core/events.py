@@ -64,6 +64,12 @@ class Claimed(Event, frozen=True):
     holder: str
 
 
+class Placed(Event, frozen=True):
+    """A worker takes over the claim that was made for its pool."""
+
+    holder: str
+
+
 class Lapsed(Event, frozen=True):
     """The holder vanished without letting go. `alone` says that it held no other task."""
 
@@ -478,7 +484,7 @@ class Delivering(Event, frozen=True):
 
 
 class Delivered(Event, frozen=True):
-    """What was read back from the destination."""
+    """What was read back from the destination. A branch in a fleet's store has no `commit` until it is fetched."""
 
     branch: str
     commit: str

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 
 from longrein.core.contract import Contract
 from longrein.core.leases import held_verbs
-from longrein.core.role import Limits, Role
+from longrein.core.role import DEFAULT_POOL, Limits, Role
 from longrein.core.scope import ALWAYS_PROTECTED, HIDDEN_BY_DEFAULT
 
 Reach = dict[str, list[str]]
@@ -28,6 +28,7 @@ def of_role(role: Role, protect: Iterable[str] = ()) -> Reach:
     if role.runner == "acp":
         optional["agent"] = (role.agent if isinstance(role.agent, str) else shlex.join(role.agent),)
         optional["login in the box"] = (role.login,) if role.login else ()
+    optional["runs in the pool"] = (role.pool,) * (role.pool != DEFAULT_POOL)
     declared = [f"{name} ({verb})" for name, verb in held_verbs(role).items()]
     return _rows(always, {"documents in": role.sources, **optional, "own verbs": declared, "redacts": role.redact})
 

@@ -19,6 +19,7 @@ ADDITIVE = ("rules", "hide", "ask_first", "redact")
 # Each entry of these lists is one more thing that the role may do.
 GRANTS = ("hosts", "secrets", "unattended", "delegates", "reveal", "sources")
 MODEL_RUNNERS = ("agent", "acp", "browser", "chat")
+DEFAULT_POOL, POOL_NAME = "default", r"^[a-z0-9_-]{1,64}\Z"
 
 
 class Limits(Struct, frozen=True, forbid_unknown_fields=True):
@@ -44,6 +45,8 @@ class Role(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
     # For the runner `acp`: a preset's name or a command, and the file of a subscription's login that its box gets.
     agent: str | tuple[str, ...] = ()
     login: str | None = None
+    # In a fleet, the workers that run it.
+    pool: Annotated[str, Meta(pattern=POOL_NAME)] = DEFAULT_POOL
     verbs: tuple[str, ...] = ("finish",)
     read: tuple[Glob, ...] = ()
     hide: tuple[Glob, ...] = ()
@@ -135,7 +138,7 @@ def widenings(role: Role, ceiling: Role) -> list[str]:
     for key, limit in msgspec.structs.asdict(role.limits).items():
         if limit > getattr(ceiling.limits, key):
             found.append(f"limits: {key} {limit:g}")
-    for key in ("runner", "agent", "login"):
+    for key in ("runner", "agent", "login", "pool"):
         if (value := getattr(role, key)) and value != getattr(ceiling, key):
             found.append(f"{key}: {value}")
     return found

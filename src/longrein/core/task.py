@@ -111,6 +111,8 @@ class Task(Struct, kw_only=True, omit_defaults=True):
             case e.Claimed():
                 self._move("running")
                 self.holder, self.epoch = event.holder, self.epoch + 1
+            case e.Placed():
+                self.holder = event.holder
             case e.Lapsed():
                 self._move("queued")
                 self.lapses, self.lapses_alone = self.lapses + 1, self.lapses_alone + event.alone

@@ -53,7 +53,7 @@ class History:
     def _real(self) -> Path | None:
         """The history of HEAD, unless a hidden path was ever tracked in it."""
         head, git = self._snapshot.head, Git(self._snapshot.root, GIT_NO_LAZY_FETCH="1")
-        if not head:
+        if not head or self._snapshot.committed:  # A worker has no repository to take it from.
             return None
         start, withheld = self._shared / "starts" / head, self._shared / "starts" / f"{head}.withheld"
         if start.exists() or withheld.exists():

@@ -97,6 +97,8 @@ def take(
 
 def as_committed(project: Path, snapshot: Snapshot, commit: str | None, paths: Iterable[str]) -> str:
     """The snapshot's tree, with these paths as a checkout of `commit` would leave them on disk."""
+    if snapshot.committed and commit == snapshot.head:
+        return snapshot.committed
     paths = sorted(paths)
     with (
         tempfile.TemporaryDirectory(dir=project) as files,

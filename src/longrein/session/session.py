@@ -105,6 +105,8 @@ class Session:
         """The event that makes `tree` the task's work. A runner that makes trees itself must have no box open."""
         old = self.task.tree
         files, diff = await asyncio.to_thread(lambda: (self.objects.paths(old, tree), self.objects.diff(old, tree)))
+        if self.store.depot:
+            await asyncio.to_thread(self.store.share, self.task, tree)
         return e.Checkpoint(tree, files, self.put(self.authority.secrets.redact(diff)[:MAX_DIFF_BYTES]), call, by)
 
     async def stop_box(self) -> None:

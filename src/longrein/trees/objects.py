@@ -1,7 +1,7 @@
 """Reads, builds, compares and merges trees in a project's object store. Each costs what differs, not what exists."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import cache, lru_cache
 from pathlib import Path
 from typing import NamedTuple
@@ -47,6 +47,8 @@ class Objects:
     def __init__(self, project: Path) -> None:
         self.project = project
         self._repository = pygit2.Repository(str(own_store(project)))
+        # In a fleet, this fetches a tree that another machine made.
+        self.on_missing: Callable[[str], None] = lambda _: None
         self.items = lru_cache(CACHED_TREES)(self._items)
         self.unreadable = lru_cache(CACHED_TREES)(self._unreadable)
 
@@ -54,6 +56,9 @@ class Objects:
     @cache
     def of(project: Path) -> "Objects":
         return Objects(project)
+
+    def has(self, id: str) -> bool:
+        return id == EMPTY_TREE or id in self._repository
 
     def read(self, id: str) -> bytes:
         return self._object(id).read_raw()
@@ -156,7 +161,9 @@ class Objects:
     def _object(self, id: str) -> pygit2.Object:
         if id == EMPTY_TREE:
             self._repository.odb.write(ObjectType.TREE, b"")
-        found = self._repository.get(id)
+        if (found := self._repository.get(id)) is None:
+            self.on_missing(id)
+            found = self._repository.get(id)
         if found is None:
             raise Fault(f"Object {id} is missing from {self.project}.")
         return found
