@@ -7,6 +7,7 @@ import msgspec
 
 from longrein.core.contract import Contract
 from longrein.core.lifecycle import CLAIMED, State
+from longrein.core.role import DEFAULT_POOL
 from longrein.core.task import Task
 from longrein.settings import keys
 from longrein.store.database import Database
@@ -21,13 +22,15 @@ class Lane(NamedTuple):
     provider: str = ""
     # The addresses of its models, the one in use first.
     addresses: tuple[str, ...] = ()
+    pool: str = DEFAULT_POOL
 
     @classmethod
     def of(cls, contract: Contract, using: str | None = None) -> "Lane":
         role = contract.role
         models = contract.fallbacks if role.models or role.needs_default_model else []
         models = sorted(models, key=lambda model: model.name != using)
-        return cls(role.name, models[0].provider if models else "", tuple(dict.fromkeys(map(keys.address, models))))
+        addresses = tuple(dict.fromkeys(map(keys.address, models)))
+        return cls(role.name, models[0].provider if models else "", addresses, role.pool)
 
     @classmethod
     def read(cls, text: str) -> "Lane":

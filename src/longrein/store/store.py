@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING
 
 import msgspec
 
@@ -10,9 +11,14 @@ from longrein.core.contract import Contract
 from longrein.core.errors import Problem, StaleClaim, StoreFault
 from longrein.core.lifecycle import CLAIMED, FINAL, State
 from longrein.core.task import CheckResult, Spend, Task
+from longrein.settings.fleet import fleet_config
 from longrein.settings.places import Places
 from longrein.store import ledger, queue
 from longrein.store.database import Database
+from longrein.store.sqlite import Sqlite
+
+if TYPE_CHECKING:
+    from longrein.store.depot import Depot
 
 ID_LETTERS = "abcdefghjkmnpqrstvwxyz0123456789"
 ID_LENGTH = 10
@@ -29,14 +35,21 @@ def new_id() -> str:
 
 
 class Store:
-    def __init__(self, db: Database) -> None:
-        self.db = db
+    def __init__(self, db: Database, depot: "Depot | None" = None) -> None:
+        """Only a fleet has a `depot`. On one machine, trees are in the state folder."""
+        self.db, self.depot = db, depot
         # Called when a held task has been asked to stop, for the sake of a holder in this same process.
         self.on_stop_asked: Callable[[], object] = lambda: None
 
     @classmethod
     def open(cls, places: Places) -> "Store":
-        return cls(Database(places.made() / "longrein.db"))
+        config = fleet_config(places)
+        if not config.store:
+            return cls(Sqlite(places.made() / "longrein.db"))
+        from longrein.store.depot import Depot
+        from longrein.store.postgres import Postgres
+
+        return cls(Postgres(config.store), Depot.of(places, config.store) if config.temporal else None)
 
     def create(
         self,
@@ -73,23 +86,28 @@ class Store:
                 caveats=contract.caveats,
                 checks=[CheckResult(check.command) for check in contract.checks],
             )
+            for tree in (contract.base, *([contract.onto.tree] if contract.onto else [])):
+                self.share(task, tree, (parent.tree if parent else contract.snapshot.tree,))
             self._link(task, e.Submitted(task.contract, task.caveats), now)
             lane, record = queue.Lane.of(contract).text, ledger.encode(task).decode()
             words = f"{id} {task.title} {task.role} {os.path.basename(project)}".casefold()
             self.db.run("create_task", **msgspec.structs.asdict(task), lane=lane, words=words, record=record)
             self.db.run("count_task", root=task.root, limits=ledger.encode(contract.role.limits).decode())
             queue.moved(self.db, task, None)
+            self.db.announce(id)
             return task
 
     def append(self, id: str, *events: e.Event, epoch: int | None = None, seconds: float = 0.0) -> Task:
         """Adds events. A session passes its claim's `epoch`, and the active `seconds` since its last write."""
-        with self.db.transaction():
+        with self.db.transaction(id):
             task, now = self.get(id), self.db.now()
             if epoch is not None and (task.epoch != epoch or task.state not in CLAIMED):
                 raise StaleClaim(f"Claim {epoch} on task {id} has lapsed.")
             was, wake_at, request, spent = task.state, task.wake_at, task.request, Spend(seconds=seconds)
             task.spend.seconds += seconds
             for event in events:
+                for tree in _trees_of(event) if self.depot else ():
+                    self.share(task, tree)
                 task.apply(event)
                 self._link(task, event, now)
                 if isinstance(event, e.Replied):
@@ -100,6 +118,8 @@ class Store:
                     self.append(task.parent, e.ChildEnded(id, task.name, event.outcome))
             self._save(task, was, wake_at)
             self._charge(task, spent)
+            if events and (epoch is None or task.state not in CLAIMED):
+                self.db.announce(id)
             if request and request.topic == "budget" and task.request != request:
                 self._settle(task, request, events)
             # `stop` cancels a whole tree by itself. After any other ending, nobody is left to want the children's work.
@@ -107,6 +127,11 @@ class Store:
             if orphaning and self.db.run("any_open_child", id=id):
                 self.stop(task, e.StopAsked("cancel", f"the end of task {id}"))
             return task
+
+    def share(self, task: Task, tree: str, near: tuple[str, ...] = ()) -> None:
+        """Puts a tree where every machine can reach it. Recording it does so too, but this may run in a thread."""
+        if self.depot:
+            self.depot.send(task.project, tree, task.root, near or (task.tree, task.base))
 
     def _save(self, task: Task, was: State, wake_at: float | None) -> None:
         record = ledger.encode(task).decode()
@@ -215,7 +240,7 @@ class Store:
     def put(self, id: str, data: bytes) -> e.Blob:
         blob = e.Blob(ledger.digest(data), len(data))
         stored = ledger.pack(data)
-        with self.db.transaction():
+        with self.db.transaction(id):
             self.db.run("add_blob", sha256=blob.sha256, data=stored)
             self.db.run("hold_blob", task=id, sha256=blob.sha256)
         return blob
@@ -230,3 +255,15 @@ class Store:
         prefix = address.removeprefix("blob:")
         rows = self.db.run("held_blob", task=id, prefix=prefix) if prefix.isalnum() else []
         return self.blob(rows[0][0]) if rows else None
+
+
+def _trees_of(event: e.Event) -> list[str]:
+    """Those that another machine may need once it has read the event."""
+    match event:
+        case e.Checkpoint():
+            return [event.tree]
+        case e.NodeEnded():
+            return [tree for tree in (event.base, event.tree, event.merged) if tree]
+        case e.Delivering():
+            return [event.start, *(commit.tree for commit in event.commits)]
+    return []

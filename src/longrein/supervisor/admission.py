@@ -52,10 +52,14 @@ class Load:
         return None
 
 
-def admit(store: Store, config: Config, holder: str) -> Iterator[Task]:
+def admit(store: Store, config: Config, holder: str, pool: str | None = None) -> Iterator[Task]:
     """Claims each task that may start now: by priority, then tree by tree. Run it inside one transaction."""
     load = Load(store, config)
-    while turns := [turn for turn in queue.heads(store.db) if not load.obstacle(Lane.read(turn.lane))]:
+
+    def may_start(lane: Lane) -> bool:
+        return pool in (None, lane.pool) and not load.obstacle(lane)
+
+    while turns := [turn for turn in queue.heads(store.db) if may_start(Lane.read(turn.lane))]:
         turn = min(turns, key=lambda turn: (-turn.priority, turn.since))
         (task,) = store.select("next_of_tree", root=turn.root, lane=turn.lane)
         load.add(Lane.read(turn.lane))
@@ -88,11 +92,15 @@ class Onlooker:
     def why(self, task: Task) -> str:
         if time.monotonic() - self._looked > FRESH_S:
             self._look()
-        return self._for_all or self._load.obstacle(lane_of(self._store, task)) or "About to start."
+        lane = lane_of(self._store, task)
+        otherwise = f"Waiting for a worker of the pool {lane.pool}." if self._store.depot else "About to start."
+        return self._for_all or self._load.obstacle(lane) or otherwise
 
     def _look(self) -> None:
         config = readable_config(self._places)
-        self._load, self._for_all = Load(self._store, config), shortage(self._places, config)
-        if not (self._for_all or is_up(self._places)):
-            self._for_all = "No supervisor is running; `longrein up` starts one."
+        self._load, self._for_all = Load(self._store, config), None if config.temporal else self._here(config)
         self._looked = time.monotonic()
+
+    def _here(self, config: Config) -> str | None:
+        down = "No supervisor is running; `longrein up` starts one."
+        return shortage(self._places, config) or (None if is_up(self._places) else down)

@@ -18,7 +18,7 @@ def claim(store: Store, task: Task, holder: str, term_s: float) -> Task:
 
 def renew(store: Store, claimed: Task, term_s: float) -> Task:
     """A claim that is past its term can be renewed for as long as nobody has made it lapse. Otherwise, StaleClaim."""
-    with store.db.transaction():
+    with store.db.transaction(claimed.id):
         task = store.append(claimed.id, epoch=claimed.epoch)
         store.db.run("extend_claim", id=task.id, until=store.db.now() + term_s)
         return task
@@ -45,7 +45,8 @@ def lapse(store: Store, tasks: Sequence[Task], reason: str) -> list[Task]:
             if task.lapses_alone >= MAX_LAPSES_ALONE:
                 summary = (
                     f"Its supervisor crashed {task.lapses_alone} times while it ran nothing else, and the task got "
-                    "no further. It was ended so that other tasks can go on; supervisor.log may say more."
+                    "no further. It was ended so that other tasks can go on; supervisor.log, or the worker's log, may "
+                    "say more."
                 )
                 task = store.append(task.id, e.Ended("error", summary, "environment"))
             lapsed.append(task)

@@ -22,6 +22,7 @@ START_TIMEOUT_S = 30
 POLL_S = 0.005
 READY = b"ready\n"
 KEEPER_LOCK = "keeper.lock"
+NO_SUPERVISOR = "With `temporal` set, workers run the tasks: start one with `longrein worker`."
 # The supervisor serves many terminals, so it takes from the first only what describes the machine. Never a key.
 _INHERITED = re.compile(
     r"PATH|HOME|USER|LOGNAME|LANG|LC_\w+|TZ|TMPDIR|XDG_\w+|DBUS_SESSION_BUS_ADDRESS|SSH_AUTH_SOCK|DISPLAY|WAYLAND_DISPLAY"

@@ -2,12 +2,15 @@
 
 import asyncio
 import logging
+from collections.abc import Callable
 
 from longrein.core.contract import Contract
-from longrein.core.errors import StaleClaim
+from longrein.core.errors import StaleClaim, StoreFault
+from longrein.core.events import CallEnded, Entry
 from longrein.core.task import Task
 from longrein.session.conduct import conduct
 from longrein.session.journal import Journal
+from longrein.session.progress import Calls
 from longrein.session.services import Services
 from longrein.session.session import Session
 from longrein.supervisor import claims
@@ -19,6 +22,17 @@ RENEWALS_PER_TERM = 3
 
 # What a session has read of its task, which the task's next session here need not read again.
 Known = tuple[Journal, Contract]
+
+
+class _Checkpoints:
+    """Calls back at the session's first pause after each call."""
+
+    def __init__(self) -> None:
+        self.then: Callable[[], None] | None = None
+
+    def apply(self, entry: Entry) -> None:
+        if self.then and isinstance(entry.event, CallEnded):
+            asyncio.get_running_loop().call_soon(self.then)
 
 
 class Holding:
@@ -40,6 +54,20 @@ class Holding:
             self.session.interruptible = False
             self.job.cancel()
 
+    def drain(self) -> None:
+        """Interrupts as soon as no call is under way, so that none is rolled back."""
+        self.session.view(_Checkpoints).then = self.drain
+        calls = self.session.view(Calls)
+        if calls.starts.keys() <= calls.ended.keys():
+            self.interrupt()
+
+    def look(self) -> None:
+        """Reads what others have written of the task, and stops if that calls for it."""
+        self.session.journal.refresh()
+        self._lost |= self.session.task.epoch != self._claimed.epoch or not self.session.task.holder
+        if self.must_stop:
+            self.interrupt()
+
     async def _conduct(self) -> None:
         renewing = asyncio.create_task(self._renew())
         try:
@@ -59,5 +87,7 @@ class Holding:
                 session.record()  # Its time so far now counts against the budget, even if it crashes.
             except StaleClaim:
                 self._lost = True
+            except StoreFault as fault:
+                log.warning("%s", fault)  # The next renewal may still be in time.
             if self.must_stop:
                 self.interrupt()

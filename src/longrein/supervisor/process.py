@@ -1,4 +1,4 @@
-"""Runs a supervisor as a process: alone on its store, behind its socket, until it is done or told to stop."""
+"""The processes that run tasks: a supervisor, alone on its store and behind its socket, or a worker of a fleet."""
 
 import asyncio
 import logging
@@ -8,8 +8,12 @@ import signal
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 
+from longrein.core.config import Config
+from longrein.core.errors import Problem
 from longrein.environment import locks, workspace
+from longrein.settings.fleet import fleet_config
 from longrein.settings.places import Places
+from longrein.supervisor.connection import NO_SUPERVISOR
 from longrein.supervisor.supervisor import Supervisor
 
 # Threads only wait for git and the disk, so there can be many more than cores.
@@ -21,7 +25,8 @@ MAX_KNOCK_BYTES = 2**28
 
 def serve(places: Places, *, stay: bool) -> bool:
     """False if another supervisor already serves this store. One that does not `stay` has a keeper."""
-    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(message)s")
+    if fleet_config(places).temporal:
+        raise Problem(NO_SUPERVISOR)
     pid_file = places.made() / "supervisor.pid"
     pid_file.touch(mode=0o600)
     with ExitStack() as stack:
@@ -31,16 +36,36 @@ def serve(places: Places, *, stay: bool) -> bool:
             return False
         pid_file.write_text(f"{os.getpid()}\n")
         stack.callback(pid_file.write_text, "")
-        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-        with suppress(ValueError):
-            resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, MAX_OPEN_FILES)), hard))
         asyncio.run(_serve(places, stay))
     return True
 
 
-async def _serve(places: Places, stay: bool) -> None:
+def work(places: Places, pool: str, slots: int) -> None:
+    config = fleet_config(places)
+    if not config.temporal:
+        raise Problem(f"A worker needs `store` and `temporal` in {places.config / 'config.toml'}.")
+    asyncio.run(_work(places, config, pool, slots))
+
+
+def _prepare() -> asyncio.AbstractEventLoop:
+    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(message)s")
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with suppress(ValueError):
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, MAX_OPEN_FILES)), hard))
     loop = asyncio.get_running_loop()
     loop.set_default_executor(ThreadPoolExecutor(THREADS))
+    return loop
+
+
+async def _work(places: Places, config: Config, pool: str, slots: int) -> None:
+    from longrein.supervisor.fleet.worker import Worker
+
+    _prepare().run_in_executor(None, workspace.sweep, places.made("boxes"))
+    await Worker(places, config, pool, slots).serve()
+
+
+async def _serve(places: Places, stay: bool) -> None:
+    loop = _prepare()
     supervisor = Supervisor(places, stay=stay)
     for number in (signal.SIGTERM, signal.SIGINT):
         loop.add_signal_handler(number, supervisor.stop)

@@ -65,6 +65,7 @@ class Supervisor:
         """Returns when it is stopped, or has no work left. Only one may serve a store at a time."""
         self._keeper.ensure()
         try:
+            self.store.db.enlist(alone=True)
             # This process holds the store's lock, so whoever held these claims is certainly dead.
             lapsed = claims.lapse(self.store, self.store.select("claimed"), "Its supervisor stopped unexpectedly.")
             self._probation = Probation(lapsed)
