@@ -149,6 +149,9 @@ def _prepare(
     plain = {name: value for name, _, value in (entry.partition("=") for entry in contract.settings.env)}
     programs = [str(root / folder) for folder in prepared.programs()] if prepared else []
     env = {**UNATTENDED, **identity, **plain, "PATH": os.pathsep.join([*programs, path]), "HOME": str(Path.home())}
+    if any(f"/{folder}".endswith("/.venv/") for folder in (*snapshot.carried, *(prepared.paths if prepared else ()))):
+        # To uv the workspace's files look new, so `uv run` would build the project again, which takes the network.
+        env.setdefault("UV_NO_SYNC", "1")
     extra = [Path(os.path.expanduser(mount)) for mount in contract.settings.mounts]
     for mount in extra:
         real = mount.resolve()
