@@ -16,9 +16,9 @@ from tests.calc import DONE, FIX, GIVE_UP, results, run, shell
 SETUP = "python -m venv --without-pip .venv && uv pip install -q -p .venv -r requirements.txt"
 
 
-def wheel(name):
+def wheel(name, source=None):
     files = {
-        f"{name}.py": f"print('{name} is here')",
+        f"{name}.py": source or f"print('{name} is here')",
         f"{name}-1.dist-info/METADATA": f"Metadata-Version: 2.1\nName: {name}\nVersion: 1\n",
         f"{name}-1.dist-info/WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
         f"{name}-1.dist-info/RECORD": "",
@@ -131,6 +131,32 @@ def test_set_up_runs_once_leaves_the_agent_offline_and_runs_afresh_for_new_depen
     assert [event["exit_code"] for event in scratch.events(second["id"], "set_up")] == [1, 0]
     assert "requirements.txt" in second["caveats"][0] and "fresh set-up" in second["caveats"][0]
     assert not (scratch.repo / ".venv").exists()
+
+
+def test_set_up_runs_again_when_a_script_that_it_names_has_changed(scratch):
+    scratch.write({"config.toml": 'setup = "sh ./prepare"'}, under=scratch.home)
+    for version in ("one", "two"):
+        scratch.commit({".gitignore": "made", "prepare": f"echo {version} > made"})
+        assert scratch.cli("shell", "-c", "cat made").stdout.strip() == version
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("by", ["the set-up step", "the user"])
+def test_uv_runs_offline_in_a_project_that_was_synced(scratch, index, web, other, uv, by):
+    backend = (
+        "def build_editable(to, *_, **__):\n    return open(to + '/own-1-py3-none-any.whl', 'wb').write(W) and N\n"
+    )
+    other.pages["/beta-1-py3-none-any.whl"] = wheel(
+        "beta", f"W, N = {wheel('own')!r}, 'own-1-py3-none-any.whl'\n{backend}"
+    )
+    project = '[project]\nname = "own"\nversion = "1"\nrequires-python = ">=3.8"\ndependencies = ["alpha"]\n'
+    scratch.commit({"pyproject.toml": project + '[build-system]\nrequires = ["beta"]\nbuild-backend = "beta"\n'})
+    if by == "the user":
+        argv = ["uv", "sync", "--quiet", "--default-index", f"{web.url}/simple"]
+        subprocess.run(argv, cwd=scratch.repo, env=scratch.env | {"PATH": f"{uv}:{scratch.env['PATH']}"}, check=True)
+    else:
+        scratch.write({"config.toml": 'setup = "uv sync"\nsetup_hosts = ["pypi"]'}, under=scratch.home)
+    assert results(scratch, shell("uv run -q python -m alpha")) == ["alpha is here"]
 
 
 def test_a_set_up_that_fails_ends_the_task_before_any_request(scratch, model):

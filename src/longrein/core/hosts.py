@@ -73,5 +73,5 @@ def variables(name: str, registry: Registry) -> dict[str, str]:
     if name == "npm":
         return {"npm_config_registry": registry.index, "npm_config_audit": "false"}
     plain = {"PIP_TRUSTED_HOST": " ".join(host.removeprefix(PRIVATE) for host in registry.hosts)}
-    env = dict.fromkeys(("PIP_INDEX_URL", "UV_DEFAULT_INDEX"), registry.index.rstrip("/"))
+    env = dict.fromkeys(("PIP_INDEX_URL", "UV_DEFAULT_INDEX"), registry.index.rstrip("/")) | {"UV_NO_SYNC": "0"}
     return env | plain if registry.index.startswith("http:") else env

@@ -3,6 +3,7 @@
 import asyncio
 import hashlib
 import os
+import re
 import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -11,6 +12,7 @@ from weakref import WeakValueDictionary
 
 import msgspec
 
+from longrein.core.config import Project
 from longrein.core.contract import Contract
 from longrein.core.errors import Fault
 from longrein.core.scope import matcher
@@ -41,7 +43,7 @@ class SetupFailed(Fault):
 
 def changed(objects: Objects, contract: Contract, old: str, tree: str) -> tuple[str, ...]:
     """The files that say what a project depends on, among those that differ."""
-    return tuple(filter(matcher(contract.settings.dependency_files), objects.paths(old, tree)))
+    return tuple(filter(_bears_on_set_up(contract.settings), objects.paths(old, tree)))
 
 
 async def set_up(
@@ -71,6 +73,13 @@ async def set_up(
         return Prepared(folder / "files", msgspec.json.decode((folder / _LIST).read_bytes(), type=tuple[str, ...]))
 
 
+def _bears_on_set_up(settings: Project) -> Callable[[str], bool]:
+    """A test for the dependency files, and for any file that the command itself names."""
+    listed = matcher(settings.dependency_files)
+    named = {word.removeprefix("./") for word in re.findall(r"[\w./-]+", settings.setup or "")}
+    return lambda path: path in named or bool(listed(path))
+
+
 def _place(places: Places, contract: Contract, tree: str) -> tuple[str, Path]:
     """The tree to run on, and where the result is kept. What ran an agent's code is never used for another tree."""
     objects, settings, snapshot = (
@@ -78,7 +87,7 @@ def _place(places: Places, contract: Contract, tree: str) -> tuple[str, Path]:
         contract.settings,
         contract.snapshot,
     )
-    is_lock_file, scope = matcher(settings.dependency_files), contract.scope
+    is_lock_file, scope = _bears_on_set_up(settings), contract.scope
     locks: object = tree
     if not changed(objects, contract, snapshot.tree, tree):
         tree = snapshot.tree
