@@ -114,7 +114,7 @@ async def recovered(session: Session, check: str, *, wait: bool) -> Ran:
     while True:
         healthy, seen = await _look(metrics, conditions)
         now = time.monotonic() - began
-        lines += [f"{now:4.0f} s  {line}" for line in seen]
+        lines += [f"At {now:.0f} s  {line}" for line in seen]
         since = (now if since is None else since) if healthy else None
         if not wait or (now >= settings.within_s if since is None else now - since >= settings.hold_s):
             break
