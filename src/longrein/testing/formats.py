@@ -96,6 +96,7 @@ def _stream_responses(answer: Answer) -> Iterator[Chunk]:
     for id, call in answer.calls:
         namespace, _, name = call.verb.rpartition("/")  # `NAMESPACE/NAME`, for a client that groups its tools.
         item = {"type": "function_call", "call_id": id, "name": name, "arguments": call.arguments}
+        item["status"] = "completed"
         items.append(item | {"namespace": namespace} if namespace else item)
     response = {"id": f"resp_{answer.seal}", "object": "response", "model": "scripted", "created_at": 0}
     yield {"type": "response.created", "response": response | {"status": "in_progress", "output": []}}
