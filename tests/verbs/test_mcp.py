@@ -172,6 +172,13 @@ def test_a_server_that_dies_fails_the_call_and_not_the_task(scratch):
     assert again == "back"
 
 
+@pytest.mark.slow
+def test_a_server_that_hangs_is_replaced(scratch):
+    options = toy(scratch, effect="read", timeout_s=6)
+    late, again = results(scratch, call("toy__hang"), call("toy__echo", text="back"), options=options)
+    assert (late, again) == ("toy.hang did not end in time.", "back")
+
+
 def test_a_server_that_cannot_start_ends_the_task_before_any_request(scratch):
     configure(scratch, "gone", command=["no-such-server"])
     task = run(scratch, [FIX, DONE], *role(scratch, "verbs: [finish, gone.*]"), exit=1)

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Iterable
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, nullcontext
 from typing import Any
 
 from longrein.core import events as e
@@ -46,12 +46,13 @@ class ServerBox:
     @asynccontextmanager
     async def in_step(self, call: str, effect: e.Effect) -> AsyncIterator[list[e.Event]]:
         """Brings the server's files up to the task's before a call, and the task's up to the server's after it."""
-        session, box = self._session, self._box
+        session = self._session
         events: list[e.Event] = []
-        if not box or not self._server.sees_workspace:
-            yield events
-            return
-        async with self._one_call:
+        async with self._one_call if self._server.sees_workspace else nullcontext():
+            # There is no box if the call before this one timed out. The next is opened on the latest files.
+            if not (self._server.sees_workspace and (box := self._box)):
+                yield events
+                return
             await self._catch_up(box)
             yield events
             capture = await box.capture()

@@ -70,7 +70,13 @@ class Connection:
 
     async def call(self, tool: str, arguments: dict[str, Any]) -> types.CallToolResult:
         async with self._connected("gave no result, so whether the call took effect is unknown") as client:
-            return await client.call_tool(tool, arguments)
+            try:
+                return await client.call_tool(tool, arguments)
+            except asyncio.CancelledError:
+                # It would go on with a call that nobody waits for, and may never answer another.
+                if self._box:
+                    await self.close()
+                raise
 
     @asynccontextmanager
     async def sharing_files(self, call: str, effect: e.Effect) -> AsyncIterator[list[e.Event]]:

@@ -46,8 +46,9 @@ class Host:
 
     def call(self, verb: str, args: dict[str, Any] | None = None, **more: Any) -> str:
         wanted = {"verb": verb, "arguments": {**(args or {}), **more}}
+        line = json.dumps(wanted, default=path_text, ensure_ascii=False, allow_nan=False).encode()
         with self._one_call:
-            self._calls.write(json.dumps(wanted, default=os.fspath, allow_nan=False).encode() + b"\n")
+            self._calls.write(line + b"\n")
             self._calls.flush()
             answer = self.receive()
         if answer["status"] != "ok":
@@ -61,6 +62,12 @@ class Host:
             return self.call(verb, dict(zip(parameters, values), **named))
 
         return call
+
+
+def path_text(value: object) -> str:
+    if not isinstance(value, os.PathLike):
+        raise TypeError(f"An argument must be JSON or a path, and not {type(value).__name__}")
+    return os.fsdecode(value)
 
 
 def identifier(name: str) -> str:
