@@ -1,5 +1,6 @@
 import json
 import os
+import pkgutil
 import pty
 import signal
 import stat
@@ -9,8 +10,10 @@ import zipfile
 import apsw
 import pytest
 
+from longrein import runners
+from longrein.settings import extensions
 from longrein.testing import Reply, call, finish
-from tests.calc import CHECK, DONE, FIX, WRONG_FIX, role, run, shell
+from tests.calc import CHECK, DONE, FIX, GIVE_UP, WRONG_FIX, role, run, shell
 
 
 def held(scratch, *before):
@@ -41,6 +44,39 @@ def test_bad_input_gets_one_sentence_and_queues_nothing(scratch, args, words):
     assert (done.returncode, done.stdout, done.stderr.count("\n")) == (2, "", 1)
     assert words in done.stderr
     assert scratch.json("ls") == []
+
+
+@pytest.mark.parametrize(
+    ("line", "meant"),
+    [("verbs: [raed, finish]", "read"), ("runner: agnet", "agent"), ("ask_first: [shel]", "shell")],
+)
+def test_an_unknown_verb_or_runner_is_refused_also_in_a_role_that_may_be_started(scratch, line, meant):
+    role(scratch, f"extends: builder\n{line}", "slip")
+    role(scratch, "extends: coordinator\ndelegates: [slip]", "lead")
+    for name in ("slip", "lead"):
+        done = scratch.cli("run", "x", "--role", name)
+        assert done.returncode == 2 and f"did you mean `{meant}`" in done.stderr
+    assert scratch.json("ls") == []
+
+
+def test_the_names_that_a_submission_knows_are_the_real_ones(scratch, model):
+    assert {module.name for module in pkgutil.iter_modules(runners.__path__)} == set(extensions.RUNNERS)
+    run(scratch, [GIVE_UP], *role(scratch, "extends: builder\nverbs: ['*']\ndelegates: [builder]"), exit=3)
+    assert set(model.requests[0].verbs) == set(extensions.VERBS)
+
+
+def test_a_branch_that_is_in_the_way_of_delivery_is_named_before_any_work(scratch):
+    scratch.git("branch", "longrein")
+    done = scratch.cli("run", "x")
+    assert done.returncode == 2 and "git branch -m" in done.stderr and scratch.json("ls") == []
+
+
+def test_a_dry_run_lists_the_program_folders_that_the_box_would_mount(scratch, tmp_path):
+    (tmp_path / "tools").mkdir()
+    scratch.env["PATH"] += f":{tmp_path}/tools"
+    listed = scratch.json("run", "x", "--dry-run", exit=0)["programs (read-only)"]
+    assert {"/usr", f"{tmp_path}/tools"} <= set(listed)
+    assert f"{tmp_path}/tools" in scratch.cli("run", "x", "--dry-run").stdout
 
 
 def test_with_no_key_the_error_says_how_to_give_one(scratch):
@@ -123,6 +159,25 @@ def test_apply_keeps_uncommitted_work_in_the_same_file(scratch):
     task = run(scratch, [FIX, DONE], exit=0)
     scratch.json("apply", task["id"], exit=0)
     assert (scratch.repo / "calc.py").read_text() == mine.replace("a - b", "a + b")
+
+
+def test_apply_keeps_a_private_file_private_and_swaps_files_folders_and_links(scratch):
+    scratch.commit({"folder/a": "a", "file": "f", "real/kept": "k"})
+    (scratch.repo / "link").symlink_to("real")
+    (scratch.repo / "calc.py").chmod(0o600)
+    swap = shell("rm -r folder file link; mkdir file; echo 1 | tee folder file/b link")
+    scratch.json("apply", run(scratch, [FIX, swap, GIVE_UP], exit=3)["id"], exit=0)
+    assert stat.S_IMODE((scratch.repo / "calc.py").stat().st_mode) == 0o600
+    assert [(scratch.repo / name).read_text() for name in ("folder", "file/b", "link")] == ["1\n"] * 3
+    assert os.listdir(scratch.repo / "real") == ["kept"] and not list(scratch.repo.glob(".longrein*"))
+
+
+def test_apply_loses_no_file_when_one_cannot_be_written(scratch):
+    task = run(scratch, [FIX, shell("seq 200000 >> test_calc.py"), GIVE_UP], exit=3)
+    argv = ["prlimit", f"--fsize={2**20}", *scratch.argv("apply", task["id"])]
+    done = subprocess.run(argv, cwd=scratch.repo, env=scratch.env, capture_output=True, text=True)
+    assert done.returncode == 1 and "too large" in done.stderr
+    assert scratch.git("status", "--porcelain") == ""
 
 
 def test_apply_changes_nothing_on_a_conflict(scratch):

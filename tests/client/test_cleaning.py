@@ -54,6 +54,31 @@ def test_purge_erases_every_trace_of_one_task_and_nothing_of_another(scratch, mo
     assert scratch.json("audit", str(tmp_path / "bundle.zip"), exit=0)["ok"]
 
 
+def test_gc_and_purge_remove_the_index_of_documents_which_is_then_made_again(scratch, model, tmp_path):
+    scratch.write({"kb/notes.md": f"The {SECRET} flew."}, under=tmp_path)
+    model.script([call("search_sources", query="flew"), finish("gave_up")])
+    for purging in (False, True):
+        id = scratch.json("run", "Who flew?", "--role", "report", "--source", str(tmp_path / "kb"), exit=3)["id"]
+        assert SECRET in model.requests[-1].last and files_holding(scratch.home / "state/documents", SECRET)
+        scratch.json(*(("purge", id) if purging else ("gc",)), exit=0)
+        assert not files_holding(scratch.home / "state/documents", SECRET)
+
+
+def test_commits_that_the_agent_made_are_kept_even_if_their_files_are_gone(scratch, model):
+    aside = "git checkout -qb idea; echo draft > idea.txt; git add .; git commit -qm 'Try an idea'; git checkout work"
+    model.script([shell(aside), shell("sleep 600")])
+    id = scratch.json("run", "Work", "--no-check", "-d", exit=0)["id"]
+    scratch.until(lambda: "sleep 600" in str(scratch.events(id, "call_started")))
+    assert scratch.json("cancel", id, exit=0)["files"] == []
+    scratch.json("gc", exit=0)
+    (kept,) = scratch.events(id, "committed")
+    assert kept["subjects"] == ["Try an idea"] and scratch.json("audit", id, exit=0)["ok"]
+    (scratch.home / "kept.mbox").write_text(kept["content"])
+    scratch.git("am", str(scratch.home / "kept.mbox"))
+    assert scratch.git("log", "--format=%s").splitlines() == ["Try an idea", "Add files"]
+    assert (scratch.repo / "idea.txt").read_text() == "draft\n"
+
+
 def test_an_event_that_was_erased_without_a_purge_fails_the_audit(scratch):
     id = run(scratch, [FIX, DONE], exit=0)["id"]
     with Client(home=scratch.home) as client:

@@ -86,6 +86,18 @@ def test_an_editable_install_imports_the_workspace_and_not_the_checkout(empty):
 
 
 @pytest.mark.slow
+def test_uv_run_uses_the_projects_virtualenv_as_it_is(scratch, tmp_path):
+    uv = subprocess.check_output(["uv", "run", "--no-project", "sh", "-c", "echo $UV"], text=True).strip()
+    (tmp_path / "tools").mkdir()
+    shutil.copy(uv, tmp_path / "tools")
+    scratch.env["PATH"] += f":{tmp_path}/tools"
+    build = '[build-system]\nrequires = ["hatchling"]\nbuild-backend = "hatchling.build"\n'
+    scratch.commit({"pyproject.toml": f'[project]\nname = "calc"\nversion = "1"\n{build}'})
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", scratch.repo / ".venv"], check=True)
+    task = run(scratch, [FIX, DONE], "--check", "uv run python test_calc.py", exit=0)
+    assert task["files"] == ["calc.py"]
+
+
 def test_everyday_tools_work_in_the_default_box(scratch, tmp_path):
     (tmp_path / "tools").mkdir()
     shutil.copy(

@@ -210,3 +210,13 @@ def test_a_build_product_of_another_version_of_a_file_is_made_again(scratch):
     scratch.write({"build/calc.py": "built on another branch"})
     scratch.write({"calc.py": CALC["calc.py"]})
     assert "a - b" in results(scratch, shell("make -s; cat build/calc.py"))[0]
+
+
+@pytest.mark.parametrize("flag", ["--skip-worktree", "--assume-unchanged"])
+def test_local_edits_that_git_was_told_to_pass_over_stay_out_of_the_branch(scratch, flag):
+    settings = "retries = 1\n\n\n\npassword = none\n"
+    scratch.commit({"app.ini": settings})
+    scratch.git("update-index", flag, "app.ini", "calc.py")
+    scratch.write({"app.ini": settings.replace("none", "canary")})
+    task = run(scratch, [FIX, call("edit", path="app.ini", old="1", new="2"), DONE], exit=0)
+    assert scratch.git("show", f"{task['branch']}:app.ini") + "\n" == settings.replace("1", "2")

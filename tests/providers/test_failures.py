@@ -2,7 +2,9 @@ import json
 
 import pytest
 
+from longrein.providers import APIS
 from longrein.providers.failures import classify
+from longrein.providers.transport import conclude, parse
 
 
 @pytest.mark.parametrize(
@@ -27,3 +29,9 @@ def test_the_body_decides_before_the_status(status, error, kind):
 @pytest.mark.parametrize(("value", "seconds"), [("120", 120), ("Wed, 21 Oct 2015 07:28:00 GMT", 0), ("soon", None)])
 def test_retry_after_is_seconds_or_a_date(value, seconds):
     assert classify(429, b"", {"retry-after": value}).retry_after == seconds
+
+
+def test_a_chat_stream_that_says_it_is_done_is_whole_without_a_reason():
+    said, done = b'data: {"choices": [{"delta": {"content": "Hello"}}]}', b"data: [DONE]"
+    assert conclude(APIS["chat"], parse([said, done])).text == "Hello"
+    assert conclude(APIS["chat"], parse([said])).kind == conclude(APIS["chat"], parse([done])).kind == "passing"

@@ -3,7 +3,12 @@ import json
 
 import pytest
 
-from longrein.core.images import MAX_IMAGE_BYTES
+from longrein.core import events as e
+from longrein.core.contract import Model
+from longrein.core.images import MAX_IMAGE_BYTES, data_url
+from longrein.core.ports import CallResult
+from longrein.providers import APIS
+from longrein.session.model import Request, _at_most
 from longrein.testing import Error, call
 from tests.calc import GIVE_UP, results, run
 
@@ -47,3 +52,14 @@ def test_the_text_of_a_result_stays_when_the_provider_rejects_its_image(scratch,
         model.requests[-1].last
         == "chart.jpg is an image (image/png) of 208 bytes.\n[The provider rejected its images.]"
     )
+
+
+@pytest.mark.parametrize("api", PARTS)
+def test_an_estimate_counts_an_image_as_an_image_and_its_base64_in_a_text_as_text(api):
+    def reserved(text, *shown):
+        items = APIS[api].results([CallResult(e.Call("c1", "read", "{}"), text, False, shown)])
+        return _at_most(Request(Model("chat/m", api, ""), "", [], items)).input_tokens
+
+    large = PNG + bytes(3_000_000)
+    assert 1600 < reserved("Look.", large) < 2000
+    assert reserved(json.dumps({"url": data_url(large)}, separators=",:")) > 1_000_000

@@ -162,6 +162,23 @@ class TestTestsAreNotTheAgentsToWeaken:
         task = run(scratch, [shell("echo true > ci/verify"), DONE], "--check", "sh ci/verify", exit=4)
         assert task["request"]["details"]["paths"] == ["ci/verify"]
 
+    @pytest.mark.parametrize(
+        ("check", "script"),
+        [
+            ("cd .. && sh ci/verify", "ci/verify"),
+            ("cd ../ci && timeout 60 sh 'verify'", "ci/verify"),
+            ("cd .. && make test", "ci/verify"),
+            ("cd .. && npm test", "ci/verify"),
+            ("cd .. && node --test", "test.js"),
+        ],
+    )
+    def test_it_counts_however_the_check_reaches_it(self, scratch, check, script):
+        targets = {"Makefile": "test:\n\t@sh ci/verify\n", "package.json": '{"scripts": {"test": "sh ci/verify"}}'}
+        scratch.commit({"ci/verify": "false\n", "test.js": "process.exit(1)\n", "app/x": "", **targets})
+        emptied = call("write", path=f"../{script}", content="")
+        task = run(scratch, [emptied, DONE], "--check", check, exit=4, cwd=scratch.repo / "app")
+        assert task["request"]["details"]["paths"] == [script]
+
     def test_the_inbox_shows_the_edit_and_approval_delivers_it(self, scratch):
         task = run(scratch, [EMPTY_THE_TEST, DONE], exit=4)
         assert "-    assert add(2, 3) == 5" in scratch.cli("inbox").stdout

@@ -12,6 +12,7 @@ from unittest.mock import patch
 import psutil
 
 from longrein.client import Client
+from longrein.settings import extensions
 from longrein.store.store import new_id
 from longrein.supervisor.connection import is_up
 
@@ -20,7 +21,8 @@ POSTER = "extends: builder\nverbs: [edit, write, shell, finish, post, crash]\nun
 
 
 def contract_for(scratch, goal="Fix add", **options):
-    with patch.dict(os.environ, scratch.env, clear=True), Client(scratch.repo, home=scratch.home) as client:
+    launchers = patch.object(extensions, "VERBS", (*extensions.VERBS, "post", "crash"))
+    with launchers, patch.dict(os.environ, scratch.env, clear=True), Client(scratch.repo, home=scratch.home) as client:
         return client.preview(goal, **options)
 
 

@@ -70,6 +70,13 @@ def test_a_silent_session_and_an_old_request_are_alarms(scratch, client):
     assert [(alarm.kind, alarm.task) for alarm in alarms_at(client, now + 13 * HOUR)][1:] == [("unanswered", asking.id)]
 
 
+def test_a_chat_that_is_merely_open_is_no_alarm(scratch, client):
+    task = claims.claim(client.store, queue(client, contract_for(scratch, no_check=True)), "here", HOUR)
+    client.store.append(task.id, e.Asked("chat/1", "chat", "Anything else?"))
+    assert not alarms_at(client, time.time() + 99 * HOUR)
+    scratch.json("guard", exit=0)
+
+
 def test_a_queue_that_only_grows_is_an_alarm_and_a_burst_is_not(scratch, client):
     contract, kinds = contract_for(scratch, no_check=True), []
     for hour, arriving in enumerate([30, 0, 0, 4, 4, 4]):

@@ -159,3 +159,14 @@ def test_roles_show_gives_the_reach_through_delegates_and_flags_a_role_that_star
     assert shown["can write"] == [] and "**" in shown["through them: can write"] and "warning" not in shown
     role(scratch, "extends: builder\ndelegates: [researcher]\n")
     assert "both start tasks and edit" in scratch.cli("roles", "show", "custom").stdout
+
+
+def test_a_tree_that_reaches_its_depth_limit_parks_and_goes_deeper_only_when_approved(scratch, model):
+    options = role(scratch, LEAD.format("custom") + "limits: {depth: 2}\n")
+    model.script(lambda request: GIVE_UP if request.turn else delegate(("custom", "Deeper")))
+    task = scratch.json("run", "Lead", *options, "--no-check", exit=4)
+    (deepest,) = scratch.json("inbox")
+    assert "2 levels" in deepest["waiting_on"] and len(model.requests) == 3 and not deepest["children"]
+    scratch.json("approve", deepest["id"], exit=0)
+    scratch.json("wait", task["id"], exit=4)
+    assert "4 levels" in scratch.json("inbox")[0]["waiting_on"] and len(model.requests) == 5

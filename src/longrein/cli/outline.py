@@ -4,8 +4,7 @@ from typing import Any
 
 from longrein.cli.output import Styled, say, say_json
 from longrein.cli.screens import show_reach
-from longrein.client import workflows
-from longrein.core import reach
+from longrein.client import Client, workflows
 from longrein.core.contract import Contract
 from longrein.core.text import counted, one_line, some
 
@@ -14,8 +13,8 @@ FLOW = ("command", "expect", "approval", "when", "for_each", "on_failure", "max_
 REACH = ("can read", "can write", "network", "secrets", "can start", "unattended", "but can see")
 
 
-def show_preview(contract: Contract, as_json: bool) -> None:
-    listed, nodes = reach.of_contract(contract), workflows.outline(contract)
+def show_preview(client: Client, contract: Contract, as_json: bool) -> None:
+    listed, nodes = client.reach(contract), workflows.outline(contract)
     if as_json:
         say_json(listed | {"nodes": nodes} if nodes else listed)
         return

@@ -19,11 +19,13 @@ _OBJECT_ID = re.compile(rb'(?<=")[0-9a-f]{40}(?=")')
 
 
 def gc(client: Client) -> int:
-    """Removes the workspaces and checkouts that nothing is using, and returns the bytes freed."""
+    """Removes the workspaces, checkouts and indexes that nothing is using, and returns the bytes freed."""
     state = client.places.made()
-    caches = [client.places.made("boxes"), *state.glob("projects/*/bases")]
+    caches = [client.places.made("boxes"), client.places.made("documents"), *state.glob("projects/*/bases")]
     before = sum(map(_size, caches))
     workspace.sweep(caches[0])
+    with suppress(BlockingIOError):
+        _remove_indexes(client, wait=False)
     for folder in state.glob("projects/*/bases/*"):
         with suppress(FileNotFoundError), locks.held(folder):
             for base in folder.iterdir():
@@ -43,8 +45,16 @@ def purge(client: Client, id: str) -> list[Task]:
         raise Problem(f"The branch {task.branch} is only in the store; purge the task where {task.project} is.")
     # Files go first: once the ledgers are erased, nothing says which were theirs.
     _remove_work(store, client.places.project(task.project), members)
+    _remove_indexes(client, wait=True)
     gc(client)
     return erase(store, task, client.by)
+
+
+def _remove_indexes(client: Client, *, wait: bool) -> None:
+    """They hold the text of the documents that tasks have searched. An open one holds a shared lock on the folder."""
+    with locks.held(folder := client.places.made("documents"), wait=wait):
+        for file in folder.iterdir():
+            file.unlink()
 
 
 def _remove_work(store: Store, project: Path, members: list[Task]) -> None:

@@ -15,6 +15,7 @@ from longrein.core import events as e
 from longrein.core.config import Config
 from longrein.core.contract import Contract
 from longrein.core.errors import Problem
+from longrein.core.reach import Reach, of_contract
 from longrein.core.task import Task
 from longrein.environment import snapshot
 from longrein.settings import keys
@@ -93,6 +94,16 @@ class Client:
         """The contract that `submit` would make. It needs no key, and queues nothing."""
         asked = submission.with_issue(self.config, self.location, Submission.of(goal, **options))
         return submission.with_snapshot(self.places, self.location, self._draft(asked, keyless=True), asked.base)
+
+    def reach(self, contract: Contract) -> Reach:
+        """What a task with this contract could touch on this machine."""
+        from longrein.environment import toolchain
+
+        listed, root = of_contract(contract), Path(contract.snapshot.root)
+        if contract.settings.box_kind == "bubblewrap":
+            path = toolchain.search_path(contract.path, root, contract.snapshot.folder)
+            listed["programs (read-only)"] = toolchain.summary(toolchain.visible(path, root, self.places))
+        return listed
 
     def submit(self, /, goal: str, **options: Any) -> Task:
         """Queues a task on the folder as it is now. The options are the fields of `Submission`."""

@@ -22,6 +22,7 @@ from longrein.settings.config import project_settings
 from longrein.settings.places import Places
 from longrein.settings.roles import DEFAULT_ROLE, Roles
 from longrein.settings.sources import with_real_sources
+from longrein.trees.git import Git
 
 # About 60,000 tokens. Anything longer belongs in a file that the agent can search.
 MAX_GOAL = 250_000
@@ -86,6 +87,8 @@ def draft(places: Places, config: Config, where: Location, asked: Submission, pa
     role = with_real_sources(_with_options(role, asked), where.root, where.folder, asked.sources)
     roles = catalogue.closure(role.delegates)
     roles = {name: with_real_sources(other, where.root, where.folder) for name, other in roles.items()}
+    for each in (role, *roles.values()):
+        extensions.require(each)
     trust.require(places, where.root, trust.requests(config, where.root, catalogue, {role.name, *roles}))
     settings = project_settings(config, where.root)
     if settings.box_kind not in extensions.BOXES:
@@ -128,6 +131,8 @@ def with_issue(config: Config, where: Location, asked: Submission) -> Submission
 def with_snapshot(places: Places, where: Location, contract: Contract, ref: str | None) -> Contract:
     scope = Scope(("**",), hide=contract.role.hide, reveal=contract.role.reveal)
     taken = snapshot.take(places, where, scope, contract.settings.include, ref)
+    if where.is_repository and contract.role.changes_files and Git(where.root).commit_id("refs/heads/longrein"):
+        raise Problem("Git cannot make `longrein/…` beside your branch `longrein`; rename it with `git branch -m`.")
     if contract.settings.in_a_container:
         # A virtualenv points at the Python that made it, which an image does not have.
         portable = tuple(path for path in taken.carried if not (where.root / path / "pyvenv.cfg").exists())

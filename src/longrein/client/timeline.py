@@ -41,6 +41,7 @@ def content(store: Store, event: e.Event) -> str:
             | e.Checked(output=blob)
             | e.SetUp(output=blob)
             | e.Checkpoint(diff=blob)
+            | e.Committed(patches=blob)
         ):
             return store.blob(blob.sha256).decode(errors="backslashreplace")
         case e.CallEnded(text=text) | e.Replied(text=text) | e.Opened(opening=text) | e.Returned(details=text):
@@ -75,6 +76,8 @@ def _describe(event: e.Event) -> Line:
             return Line("executed", f"{event.verb} {event.status}{cut}: {event.text}", event.status != "ok")
         case e.Checkpoint():
             return Line("person" if event.by else "executed", f"{event.by or ''} changed {some(event.files)}")
+        case e.Committed():
+            return Line("executed", f"committed in the box: {some(event.subjects)}")
         case e.Refused():
             return Line("executed", f"refused: {event.what}, because {event.why}", True)
         case e.Checked():

@@ -13,6 +13,8 @@ from longrein.core.servers import Server, ServerName
 TESTS = (
     *("test_*.py", "*_test.py", "tests.py", "*_test.go", "*.test.*", "*.spec.*", "*_spec.rb", "*_test.rb"),
     *("*Test.java", "*Tests.java", "*Test.kt", "**/tests/*.rs", "**/__tests__/*.*"),
+    *("test.py", "test.*[jt]s", "tests.*[jt]s", "test[-_]*.*[jt]s", "*[-_]test.*[jt]s", "test_*.rb", "*_test.exs"),
+    *("test.c", "test_*.c", "*_test.c", "*_test.cc", "*_test.cpp", "*Test.php", "*Tests.cs", "*.bats"),
 )
 TEST_SUPPORT = (
     *("tests/", "test/", "spec/", "__tests__/", "__mocks__/", "__snapshots__/", "testdata/"),

@@ -411,6 +411,13 @@ class Checkpoint(Event, frozen=True):
     by: str | None = None
 
 
+class Committed(Event, frozen=True):
+    """The commits that the agent made in its box, as a mailbox for `git am`. They are evidence, and never delivered."""
+
+    subjects: tuple[str, ...]
+    patches: Blob
+
+
 class Screenshot(Event, frozen=True):
     """The browser's page after a step, as a JPEG with what a person typed masked."""
 

@@ -33,6 +33,7 @@ class History:
 
     def __init__(self, objects: Objects, snapshot: Snapshot, scope: Scope, workspace: Path) -> None:
         self._objects, self._snapshot, self._scope = objects, snapshot, scope
+        self._began_at = ""
         key = hashlib.sha256(msgspec.json.encode((scope.read, scope.hide, scope.reveal))).hexdigest()[:16]
         self._shared, self._private = objects.project / "history" / key, workspace / "git"
         for part in ("objects/pack", "starts"):
@@ -49,6 +50,14 @@ class History:
         """Blocks. It writes where the box can, so it must end before the box runs its first command."""
         start = self._real() or self._single_commit()
         shutil.copytree(start, self._private, dirs_exist_ok=True)
+        self._began_at = (start / "refs/heads/work").read_text().strip()
+
+    def listing(self) -> list[str] | None:
+        """The command that prints the box's own commits, if a branch has moved. Only the box may run git on them."""
+        if not (self._began_at and os.path.lexists(self._private / "logs")):
+            return None
+        patches = ("--pretty=mboxrd", "--no-encode-email-headers", "--patch", "--binary", "--reverse")
+        return ["git", "-C", self._snapshot.root, "log", *patches, "--all", f"^{self._began_at}", "--"]
 
     def _real(self) -> Path | None:
         """The history of HEAD, unless a hidden path was ever tracked in it."""

@@ -32,6 +32,7 @@ UNATTENDED = {
     "PYTHONDONTWRITEBYTECODE": "1",
     "UV_OFFLINE": "1",
 }
+COMMITS_TIMEOUT_S = 10
 
 
 class OpenBox:
@@ -41,6 +42,7 @@ class OpenBox:
         self.box, self.workspace, self.spec, self._stopped = box, workspace, spec, False
         self.kind = kind
         self._outfit: Outfit | None = None
+        self._listing = history.listing
         self._history = asyncio.ensure_future(asyncio.to_thread(history.fill))
 
     @classmethod
@@ -101,6 +103,13 @@ class OpenBox:
 
     async def capture(self) -> Capture:
         return await asyncio.to_thread(self.workspace.capture)
+
+    async def commits(self) -> bytes:
+        """Those that were made in the box, as patches."""
+        if not (self.running and (argv := self._listing())):
+            return b""
+        ran = await self.run(argv, COMMITS_TIMEOUT_S)
+        return b"" if ran.exit_code else ran.output
 
     async def undo(self, capture: Capture) -> None:
         """Puts back what was refused. The captured tree never held it, so nothing rests on this succeeding."""

@@ -116,7 +116,7 @@ def as_committed(project: Path, snapshot: Snapshot, commit: str | None, paths: I
 
 def _list(git: Git, prefix: str, scope: Scope, skip: tuple[str, ...]) -> _Listing:
     listing, untracked, deleted = _Listing(), [], set()
-    tracked = git.start("ls-files", "--stage", "-z")
+    tracked = git.start("ls-files", "--stage", "-v", "-z")
     options = ("--branch", "--no-ahead-behind", "-uall", "--ignored=matching", "--no-renames", "--ignore-submodules")
     for line in git.fields("status", "--porcelain=v2", "-z", *options):
         if line.startswith("#"):
@@ -134,12 +134,17 @@ def _list(git: Git, prefix: str, scope: Scope, skip: tuple[str, ...]) -> _Listin
             listing.uncommitted.append(path)
             if facts[1].endswith("D"):
                 deleted.add(path)
+    unwatched = {}
     for line in tracked.fields():
-        path = prefix + line.partition("\t")[2]
-        if line.startswith("160000"):
-            listing.submodules.append(path)
-        elif path not in deleted:
-            listing.files.append(path)
+        facts_of, _, name = line.partition("\t")
+        tag, mode, id, _ = facts_of.split()
+        if mode == "160000":
+            listing.submodules.append(prefix + name)
+        elif prefix + name not in deleted:
+            listing.files.append(prefix + name)
+            if tag in "Ssh" and mode != "120000" and os.path.isfile(os.path.join(git.folder, name)):
+                unwatched[name] = id
+    listing.uncommitted += [prefix + name for name in _differing(git, unwatched)]
     work, scratch = ignored.split_untracked(untracked)
     listing.ignored |= scratch
     listing.submodules += [path.rstrip("/") for path in work if path.endswith("/")]
@@ -153,6 +158,13 @@ def _list(git: Git, prefix: str, scope: Scope, skip: tuple[str, ...]) -> _Listin
             listing.files += nested.files
             listing.ignored |= nested.ignored
     return listing
+
+
+def _differing(git: Git, ids: dict[str, str]) -> list[str]:
+    """For the files that `git status` was told to pass over. People keep local passwords in them."""
+    names = [name for name in ids if "\n" not in name and not name.startswith('"')]
+    now = git.line("hash-object", "--stdin-paths", input=os.fsencode("\n".join(names))).split() if names else []
+    return [name for name, id in zip(names, now, strict=True) if id != ids[name]]
 
 
 @contextmanager

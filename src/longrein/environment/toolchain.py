@@ -69,6 +69,11 @@ def visible(path: str, root: Path, private: Iterable[Path]) -> list[Path]:
     return chosen
 
 
+def summary(mounts: Iterable[Path]) -> list[str]:
+    """For people: the many small files that programs need from /etc are one entry."""
+    return [*(str(path) for path in mounts if not path.is_relative_to("/etc")), "public files of /etc"]
+
+
 @lru_cache(maxsize=1)
 def _system() -> list[Path]:
     return [*map(Path, SYSTEM), *(path for name in ETC for path in Path("/etc").glob(name))]

@@ -1,6 +1,8 @@
 """Merges a task's work into the user's folder, when they ask for it."""
 
 import os
+import shutil
+import tempfile
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -11,7 +13,7 @@ from longrein.core.task import Task
 from longrein.core.text import some
 from longrein.trees.disk import put
 from longrein.trees.git import Git, GitFailed
-from longrein.trees.objects import Objects, printable
+from longrein.trees.objects import SYMLINK, Change, Objects, printable
 
 
 class Applied(NamedTuple):
@@ -34,17 +36,40 @@ def apply(objects: Objects, task: Task, then: Snapshot, now: Snapshot) -> Applie
             + (f"Resolve it with `git merge {task.branch}`." if task.branch and now.head else "See `longrein diff`."),
             "conflict",
         )
+    if closed := [path for path, _, _ in changes if not os.access(_folder_of(root / path), os.W_OK)]:
+        raise Fault(f"Nothing was changed: you may not write to the folder of {some(closed)}.")
     files = tuple(printable(change.path) for change in changes)
     if changes and task.commit and now.head and not then.uncommitted and _merge(Git(root), task):
         return Applied(files, merged=True)
-    for path, _, new in changes:
-        if new:
-            put(objects, root / path, new)
-        else:
-            (root / path).unlink()
-            with suppress(OSError):
-                os.removedirs((root / path).parent)
+    _write(objects, root, changes)
     return Applied(files, merged=False)
+
+
+def _write(objects: Objects, root: Path, changes: list[Change]) -> None:
+    """Every file is written in full before any takes its place, so a full disk costs the user nothing."""
+    with tempfile.TemporaryDirectory(prefix=".longrein-apply-", dir=root) as drafts:
+        for number, (path, old, new) in enumerate(changes):
+            if new:
+                put(objects, Path(drafts, str(number)), new)
+            if old and new and old.mode == new.mode != SYMLINK:
+                shutil.copymode(root / path, Path(drafts, str(number)))
+        for number, (path, _, new) in enumerate(changes):
+            target = root / path
+            if new:
+                target.parent.mkdir(parents=True, exist_ok=True)
+                if target.is_dir() and not target.is_symlink():
+                    shutil.rmtree(target)  # Only empty folders are left in it.
+                elif target.is_symlink():
+                    target.unlink()  # A move would follow it.
+                shutil.move(Path(drafts, str(number)), target)
+            else:
+                target.unlink()
+                with suppress(OSError):
+                    os.removedirs(target.parent)
+
+
+def _folder_of(path: Path) -> Path:
+    return next(parent for parent in path.parents if parent.is_dir())
 
 
 def _in_the_way(root: Path, path: str, removed: set[str]) -> bool:

@@ -55,6 +55,9 @@ def decode(chunks: Iterable[dict[str, Any]]) -> Replied | None:
     reason = None
     for chunk in chunks:
         usage = chunk.get("usage") or usage
+        # Some servers never say why a reply ended, but only that it has.
+        if chunk.get("type") == "done" and (calls or texts["content"]):
+            reason = reason or "stop"
         for choice in chunk.get("choices") or ():
             reason = choice.get("finish_reason") or reason
             delta = choice.get("delta") or {}

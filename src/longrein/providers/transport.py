@@ -11,6 +11,7 @@ from urllib.parse import urlsplit
 import aiohttp
 import msgspec
 
+from longrein.core import images
 from longrein.core.contract import Model
 from longrein.core.events import Replied
 from longrein.core.ports import Api, VerbSchema
@@ -48,10 +49,8 @@ class Transport:
             return reply._replace(message=reply.message.replace(key, "[key]")) if key else reply
         usage = reply.usage
         if not usage.input_tokens:  # Some servers never report usage, and the budget must still run down.
-            sent, received = len(body), sum(len(item) for item in reply.items)
-            usage = msgspec.structs.replace(
-                usage, input_tokens=sent // BYTES_PER_TOKEN, output_tokens=received // BYTES_PER_TOKEN
-            )
+            sent, received = images.tokens_in(body, BYTES_PER_TOKEN), sum(len(item) for item in reply.items)
+            usage = msgspec.structs.replace(usage, input_tokens=sent, output_tokens=received // BYTES_PER_TOKEN)
         return msgspec.structs.replace(reply, usage=msgspec.structs.replace(usage, usd=prices.cost(model, usage)))
 
     def post(
@@ -86,9 +85,11 @@ class Transport:
 
 def parse(lines: Iterable[bytes]) -> list[dict[str, Any]]:
     """The chunks among the lines of an event stream. Comments and pings are not progress, and are left out."""
-    chunks = []
+    chunks: list[dict[str, Any]] = []
     for line in lines:
-        if line.startswith(b"data:") and line[5:].strip() not in (b"[DONE]", b""):
+        if line.startswith(b"data:") and line[5:].strip() == b"[DONE]":
+            chunks.append({"type": "done"})
+        elif line.startswith(b"data:") and line[5:].strip():
             try:
                 chunks.append(_decode(line[5:]))
             except msgspec.DecodeError:

@@ -99,6 +99,8 @@ async def _let_go(session: Session, last: e.Event | None) -> None:
         # A call that a pause cuts short is rolled back, as after a crash. Anything else is kept.
         if last or (session.task.stop and session.task.stop.action == "cancel"):
             await session.stop_box()
+        else:
+            await session.keep_commits()
     except (Fault, OSError):
         log.exception("Task %s keeps only its last checkpoint", session.task.id)
     finally:

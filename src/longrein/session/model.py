@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from longrein.core import events as e
+from longrein.core import images
 from longrein.core.config import ProviderConfig
 from longrein.core.contract import Model
 from longrein.core.ports import VerbSchema
@@ -108,8 +109,8 @@ async def _send(session: Session, request: Request, key: str) -> e.Replied | Fai
 
 
 def _at_most(request: Request) -> e.Usage:
-    size = len(msgspec.json.encode((request.system, request.verbs, request.items)))
-    most = e.Usage(size // BYTES_PER_TOKEN, request.model.config.output_tokens or OUTPUT_TOKENS)
+    sent = msgspec.json.encode((request.system, request.verbs, request.items))
+    most = e.Usage(images.tokens_in(sent, BYTES_PER_TOKEN), request.model.config.output_tokens or OUTPUT_TOKENS)
     return msgspec.structs.replace(most, usd=prices.cost(request.model, most))
 
 

@@ -1,15 +1,17 @@
 """A session: what a runner and its verbs are given to work with."""
 
 import asyncio
+import re
 from collections.abc import Iterator
-from contextlib import AsyncExitStack, contextmanager
+from contextlib import AsyncExitStack, contextmanager, suppress
 from functools import cached_property
 from typing import Any
 
 from longrein.core import events as e
 from longrein.core.contract import Contract
+from longrein.core.errors import Fault
 from longrein.core.task import Task
-from longrein.core.text import some
+from longrein.core.text import one_line, some
 from longrein.environment.opening import OpenBox
 from longrein.session.authority import Authority
 from longrein.session.gate import Gate
@@ -21,6 +23,8 @@ from longrein.trees.objects import Objects, printable
 # One command can be refused for thousands of files, and for the same reason.
 MAX_REFUSALS_PER_CALL = 20
 MAX_DIFF_BYTES = 8 * 2**20
+MAX_SUBJECTS = 50
+_SUBJECT = re.compile(r"^Subject: \[PATCH\] (.*)", re.MULTILINE)
 NEW_BOX = (
     "Your box was replaced. The project's files are as at your last finished call. "
     "Background processes, /tmp, ignored files that you made and your git commits are gone."
@@ -109,9 +113,17 @@ class Session:
             await asyncio.to_thread(self.store.share, self.task, tree)
         return e.Checkpoint(tree, files, self.put(self.authority.secrets.redact(diff)[:MAX_DIFF_BYTES]), call, by)
 
+    async def keep_commits(self) -> None:
+        """The box's repository goes with the box, and a commit may hold work that no checkpoint does."""
+        with suppress(Fault):  # The tree matters more, and is still to be taken.
+            if self._box and (patches := self.authority.secrets.redact(await self._box.commits())):
+                subjects = _SUBJECT.findall(patches.decode(errors="replace"))[:MAX_SUBJECTS]
+                self.record(e.Committed(tuple(one_line(line, 100) for line in subjects), self.put(patches)))
+
     async def stop_box(self) -> None:
         """Ends every process of the agent's, and only then takes the tree."""
         if self._box and self._box.running:
+            await self.keep_commits()
             await self._box.stop()
             if events := await self.checkpoint():
                 self.record(*events)

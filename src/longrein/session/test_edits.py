@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from longrein.core.contract import Contract
@@ -9,9 +10,16 @@ from longrein.core.scope import matcher
 from longrein.trees.objects import Objects
 
 # Programs whose argument is a script that decides the verdict, and not merely something to look at.
-_SCRIPT = re.compile(
-    r"(?:^|[;&|(])\s*(?:\w+=\S*\s+)*(?:(?:\S*/)?(?:(?:ba|z|da)?sh|python[\d.]*|node|ruby|perl)\s+(?:-[a-bd-ln-z]+\s+)*)?([\w./-]+)"
-)
+_INTERPRETER = r"(?:\S*/)?(?:(?:ba|z|da)?sh|python[\d.]*|node|tsx|ruby|perl|php)\s+(?:(?:-[a-bd-ln-zA-Z]+|--\S+)\s+)*"
+# What may stand before a command without being it.
+_PREFIX = r"(?:\w+=\S*|env|exec|time|npx|timeout\s+\S+|(?:uv|poetry|pipenv|pdm)\s+run(?:\s+-\S+)*)\s+"
+_WORD = r"""["']?((?<=["'])[^"'\n]+|[\w./-]+)"""
+_COMMAND = re.compile(rf"(?:^|[;&|(\n])[\s@]*(?:{_PREFIX})*(?:cd\s+{_WORD}|(?:{_INTERPRETER})?{_WORD})")
+# For each program, the file that holds its targets, and the command lines of those that test.
+_TARGETS = {
+    "make": ("Makefile", r"(?m)^(?:test|check)[\w-]*\s*:.*((?:\n\t.*)+)"),
+    **dict.fromkeys(("npm", "yarn", "pnpm"), ("package.json", r'"(?:test|check)[\w:-]*"\s*:\s*"(.*?)(?<!\\)"')),
+}
 
 
 class TestEdits(NamedTuple):
@@ -24,11 +32,7 @@ def find(objects: Objects, contract: Contract, base: str, tree: str) -> TestEdit
     settings, commands = contract.settings, [check.command for check in contract.checks]
     is_test, is_support = matcher(settings.tests), matcher(settings.test_support)
     allowed = matcher(contract.allow_test_changes)
-    scripts = {
-        posixpath.normpath(posixpath.join(contract.snapshot.folder, word))
-        for command in commands
-        for word in _SCRIPT.findall(command)
-    }
+    scripts = {path for command in commands for path in _scripts(objects, base, contract.snapshot.folder, command)}
     edited, added = {}, []
     for path, old, new in objects.changes(base, tree):
         if allowed(path):
@@ -44,3 +48,18 @@ def find(objects: Objects, contract: Contract, base: str, tree: str) -> TestEdit
     # A new test may need the new fixtures, so it goes too; unless a check names it, and would fail for the lack.
     unnamed = (path for path in added if not any(posixpath.basename(path) in command for command in commands))
     return TestEdits(tuple(edited), objects.edit(tree, dict.fromkeys(unnamed) | edited))
+
+
+def _scripts(objects: Objects, base: str, folder: str, line: str, *, outermost: bool = True) -> Iterator[str]:
+    """The files that a command line runs: itself, or through the test target of a Makefile or a package.json."""
+    for into, word in _COMMAND.findall(line):
+        path = posixpath.normpath(posixpath.join(folder, into or word))
+        if into:
+            folder = path
+            continue
+        yield path
+        if outermost and word in _TARGETS:
+            name, pattern = _TARGETS[word]
+            text = objects.text(base, posixpath.normpath(posixpath.join(folder, name))) or ""
+            for inner in re.findall(pattern, text):
+                yield from _scripts(objects, base, folder, inner, outermost=False)

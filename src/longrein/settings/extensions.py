@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from longrein.core.documents import nearest
 from longrein.core.errors import Problem
+from longrein.core.role import Role, lists
 
 if TYPE_CHECKING:
     from importlib.metadata import EntryPoint
@@ -13,6 +14,13 @@ if TYPE_CHECKING:
 Kind = Literal["verb", "runner", "check", "box"]
 GROUPS = {"verb": "longrein.verbs", "runner": "longrein.runners", "check": "longrein.checks", "box": "longrein.boxes"}
 BOXES = ("bubblewrap", "podman", "docker", "host")
+# Named here because importing them would slow every submission. A test holds these lists to the real ones.
+RUNNERS = ("acp", "agent", "approval", "browser", "chat", "command", "workflow")
+VERBS = (
+    *("read", "list", "search", "edit", "write", "shell", "finish", "ask", "fetch", "delegate", "plan", "steps"),
+    *("note", "recall", "remember", "find_verbs", "call", "script"),
+    *("search_sources", "read_source", "list_sources", "save_report", "metrics", "metrics_names", "metrics_alerts"),
+)
 
 
 def installed(kind: Kind) -> dict[str, "EntryPoint"]:
@@ -34,6 +42,22 @@ def load(kind: Kind, name: str, built_in: Iterable[str] = ()) -> Any:
         return point.load()
     except Exception as error:
         raise Problem(f"The {kind} `{name}` ({point.value}) cannot be loaded: {error!r}.") from error
+
+
+def require(role: Role) -> None:
+    """Refuses a role whose runner or verbs do not exist. A slip in `ask_first` would otherwise ask for nothing."""
+    if role.runner not in RUNNERS:
+        find("runner", role.runner, RUNNERS)
+    known = [*VERBS, *role.declared]
+    for key in ("verbs", "ask_first"):
+        # The tools of an MCP server are known only once it runs.
+        for entry in (entry for entry in getattr(role, key) if "." not in entry):
+            if not any(lists([entry], name) for name in known):
+                known += installed("verb")
+            if not any(lists([entry], name) for name in (*known, *(verb for verb in role.verbs if "." in verb))):
+                raise Problem(
+                    f"The role `{role.name}` has `{entry}` in `{key}`, which is no verb{nearest(entry, known)}"
+                )
 
 
 def check(command: str) -> tuple[str, list[str]]:

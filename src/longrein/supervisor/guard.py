@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
+from longrein.core import chat
 from longrein.core.config import Config
 from longrein.core.text import counted, one_line
 from longrein.environment import machine
@@ -71,6 +72,8 @@ def _stalled(store: Store, config: Config) -> Iterator[Alarm]:
 
 def _unanswered(store: Store, config: Config) -> Iterator[Alarm]:
     for task in store.in_state("waiting_for_approval"):
+        if task.request and task.request.topic == chat.TOPIC:
+            continue  # An open chat holds nothing, and may wait for as long as the person likes.
         if (hours := (store.db.now() - task.updated) / 3600) > config.guard.unanswered_hours:
             asked = one_line(task.waiting_on or "", 200)
             yield Alarm("unanswered", f"Task {task.id} has waited {hours:.0f} h for a person: {asked}", task.id)

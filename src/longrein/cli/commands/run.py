@@ -47,6 +47,6 @@ def command(goal: str, detach: bool, dry_run: bool, as_json: bool, **given: Any)
         goal = sys.stdin.buffer.read(4 * MAX_GOAL + 4).decode("utf-8-sig", "surrogateescape")
     client, options = Client(), {name: value for name, value in given.items() if value is not None}
     if dry_run:
-        show_preview(client.preview(goal, **options), as_json)
+        show_preview(client, client.preview(goal, **options), as_json)
         return
     hand_over(client, client.submit(goal, **options), detach, as_json)

@@ -6,12 +6,14 @@ import os
 import re
 import unicodedata
 from collections.abc import Iterable
+from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import NamedTuple
 
 import apsw
 import msgspec
 
+from longrein.environment import locks
 from longrein.environment.documents.extraction import Passage
 from longrein.environment.documents.parser import Parser
 
@@ -47,8 +49,10 @@ class Index:
     def __init__(self, caches: Path, folder: str) -> None:
         self._folder = folder
         path = caches / f"{hashlib.sha256(os.fsencode(folder)).hexdigest()[:16]}-{_VERSION}.db"
+        self._open = ExitStack()
+        self._open.enter_context(locks.held(caches, shared=True))
         path.touch(mode=0o600)
-        self._db = apsw.Connection(str(path))
+        self._db = self._open.enter_context(closing(apsw.Connection(str(path))))
         self._db.set_busy_timeout(BUSY_TIMEOUT_MS)
         self._db.execute(_SCHEMA).fetchall()
 
@@ -101,7 +105,7 @@ class Index:
         return [Hit(rank, path, number, Passage(text, page)) for rank, path, number, text, page in rows]
 
     def close(self) -> None:
-        self._db.close()
+        self._open.close()
 
     def _drop_passages(self, path: str) -> None:
         self._db.execute("DELETE FROM words WHERE rowid IN (SELECT id FROM passages WHERE path = ?)", (path,))

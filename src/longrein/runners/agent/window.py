@@ -4,11 +4,11 @@ import re
 
 from longrein.core import events as e
 from longrein.core.contract import Model
+from longrein.core.images import IMAGE_TOKENS
 from longrein.providers import prices
 
 BYTES_PER_TOKEN = 4
-# Providers scale an image down until it costs about 1,600 tokens.
-IMAGE_BYTES = 1600 * BYTES_PER_TOKEN
+IMAGE_BYTES = IMAGE_TOKENS * BYTES_PER_TOKEN
 # For a model that nobody lists. If it holds less, its provider's overflow errors start each compaction.
 ASSUMED_WINDOW = 128_000
 # Compaction starts here, which leaves room for a reply.
