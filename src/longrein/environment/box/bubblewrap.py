@@ -54,7 +54,8 @@ class Bubblewrap:
             with tempfile.TemporaryFile(buffering=0) as filter:
                 filter.write(seccomp.program())
                 filter.seek(0)
-                argv = [self._program, *_options(spec), "--seccomp", str(filter.fileno()), *executor_command(PYTHON)]
+                executor = executor_command(PYTHON, known_good=True)
+                argv = [self._program, *_options(spec), "--seccomp", str(filter.fileno()), *executor]
                 await box.start(argv, env={}, fds=[filter.fileno()])
         except Fault as error:
             advice = "".join(f" {text}" for symptom, text in ADVICE.items() if re.search(symptom, str(error)))
@@ -69,8 +70,9 @@ def _options(spec: Spec) -> Iterator[str]:
     for path in spec.toolchain:
         is_alias = path.parent == Path("/") and path.is_symlink()
         yield from ("--symlink", os.readlink(path), str(path)) if is_alias else ("--ro-bind", str(path), str(path))
+    shown = tuple(f"{path}/" for path in spec.toolchain)
     for path in spec.masked:
-        if path.is_dir() and any(path.is_relative_to(shown) for shown in spec.toolchain):
+        if f"{path}/".startswith(shown) and path.is_dir():
             yield from ("--size", "4096", "--tmpfs", str(path))
     for mount in spec.mounts:
         match mount:

@@ -26,8 +26,10 @@ Sink = Callable[[bytes], None]
 
 
 @cache
-def executor_command(python: str) -> list[str]:
-    return [python, "-I", "-S", "-c", Path(executor.__file__).read_text()]
+def executor_command(python: str, *, known_good: bool = False) -> list[str]:
+    """A Python that is `known_good` says that the box is up at once, and loads the executor while the model thinks."""
+    greeting = f"import posix, sys; posix.write(1, {_HEADER.pack(0, executor.DONE, 0)!r}); exec(sys.argv.pop())"
+    return [python, "-I", "-S", "-c", *[greeting] * known_good, Path(executor.__file__).read_text()]
 
 
 class Job:
