@@ -29,7 +29,11 @@ def test_a_parent_gets_each_childs_word_and_its_ledger_despite_a_siblings_failur
     told = model.requests[-1].last
     for fact in ("is data", '"files_read":["calc.py"]', '"exit":3', "+    return a + b", '"after":"passed"', "gave_up"):
         assert fact in told
-    assert "Only integers matter" in told and subjects(scratch, task) == ["Repair"] and "task-2" in task["caveats"][-1]
+    assert (
+        "Only integers matter" in told
+        and subjects(scratch, task) == [task["title"]]
+        and "task-2" in task["caveats"][-1]
+    )
     assert len([event for event in scratch.events(task["id"], "call_started") if event["verb"] == "delegate"]) == 1
 
 

@@ -27,7 +27,7 @@ def test_the_reference_workflow_runs_unchanged(scratch, model):
     nodes = children(scratch, task)
     assert [child.role for child in nodes.values()] == ["researcher", "builder", "tester", "reviewer"]
     assert task["verified"] and nodes["test"].verified and task["usage"]["requests"] == 7
-    assert subjects(scratch, task) == ["Apply the code change"]
+    assert subjects(scratch, task) == ["Fix SDK generation and verify the result."]
     assert "It subtracts." in model.requests[2].opening and '"files_read":["calc.py"]' in model.requests[2].opening
     assert "+    return a + b" in model.requests[-1].last
 
@@ -224,3 +224,31 @@ def test_optional_does_not_lift_the_verdict_of_a_review_of_one_item(scratch, mod
     model.script([OBJECT], when='"second"')
     task = flow(scratch, [node("review", type="review", for_each=["first", "second"], optional=True)], exit=1)
     assert "asks for changes" in task["summary"]
+
+
+@pytest.mark.parametrize(("minutes", "reviews"), [(0.0001, 1), (600, 0)])
+def test_progress_is_reviewed_once_the_minutes_have_passed(scratch, model, minutes, reviews):
+    model.script([finish("answered", "On course.", result={"choice": "go_on"})])
+    nodes = [node("a", command="sleep 0.1"), node("b", "a", command="true")]
+    task = flow(scratch, nodes, exit=0, policies={"review_every": {"minutes": minutes}})
+    assert list(children(scratch, task)) == ["a", *["decision:1"] * reviews, "b"]
+
+
+def test_a_review_with_no_verdict_is_told_what_to_send(scratch, model):
+    model.script([finish("answered", "Looks good."), APPROVE])
+    flow(scratch, [node("review", type="review")], exit=0)
+    assert '"enum":["approve","request_changes"]' in model.requests[-1].last
+
+
+def test_a_null_item_starts_no_command(scratch):
+    nodes = [node("list", command="echo '[1, null]'"), node("each", "list", for_each="list.result", command="true")]
+    task = flow(scratch, nodes, exit=1)
+    assert "cannot be null" in task["summary"] and list(children(scratch, task)) == ["list"]
+
+
+def test_a_sole_commit_stands_for_the_workflow_and_no_agent_is_quoted(scratch):
+    task = flow(scratch, [node("a", command="touch a")], exit=0, goal="Add a file")
+    assert subjects(scratch, task) == ["Add a file"]
+    named = scratch.git("log", "-1", "--format=%(trailers:key=Longrein-Task,valueonly)", task["branch"])
+    assert named.split() == [*task["children"], task["id"]]
+    assert "summary   1 node: 1 done." in scratch.cli("show", task["id"]).stdout

@@ -17,6 +17,10 @@ def b(**keys):
     return [A, node("b", "a", **{"command": "true"} | keys)]
 
 
+def after_a_review(when):
+    return [node("a", type="review"), node("b", "a", command="true", when=when)]
+
+
 @pytest.mark.parametrize(
     ("nodes", "error"),
     [
@@ -31,6 +35,13 @@ def b(**keys):
         ([A, node("b", command="true", when="a.state == 'done'")], "`when` reads `a`, which is not upstream"),
         (b(when="a.verdict == 'x'"), "reads `a.verdict`"),
         (b(when="a.state == done"), "`when` reads `done`, which is no node"),
+        (b(when="a.state == 'completed'"), "can only be one of: done, skipped"),
+        (b(when="a.state == 'done' && !('ok' == a.outcome)"), "compares `a.outcome` with `ok`"),
+        (after_a_review("a.result.verdict != 'approved'"), "can only be one of: approve, request_changes"),
+        (after_a_review("a.result.verdit == 'approve'"), "lacks; did you mean `verdict`"),
+        (b(when="a.result == 1"), "a number, true or false in `backticks`"),
+        (b(for_each=["x", None]), "cannot be null"),
+        ([node("a", type="builder")], "`nodes[0].type`; it must be one of: implementation, research, review, test"),
         (b(for_each="a.result["), "node `b`: `for_each`: it is not valid JMESPath"),
         (b(when="(" * 400 + "a" + ")" * 400 + ".x["), "not valid JMESPath"),
         (b(env={"A;B": "a.result"}), "nodes[1].env"),

@@ -77,8 +77,7 @@ def show_task(client: Client, task: Task, as_json: bool) -> None:
         return
     say(standing(task), f"  {task.id}  {task.role}  ", one_line(task.title, max(20, width() - 50)))
     if task.summary:
-        # Only a summary that Longrein wrote is a fact. The agent's is its own word.
-        field("why" if task.outcome in ("error", "cancelled") else "agent", _cut(task.summary))
+        field(_speaker(client, task), _cut(task.summary))
     if task.result is not None:
         field("result", task.result if isinstance(task.result, str) else msgspec.json.encode(task.result).decode())
     if task.files:
@@ -159,6 +158,14 @@ def _rows(client: Client, task: Task, *, only_if_open: bool = False) -> Iterable
         yield "  " * (member.depth - task.depth) + member.id, standing(member), member.role, ago(member.created), title
     if pending:
         yield "  …", "", "", "", f"{len(members) - MAX_TREE:,} more"
+
+
+def _speaker(client: Client, task: Task) -> str:
+    """The label of a summary. Only one that Longrein wrote is a fact; an agent's is its own word."""
+    if task.outcome in ("error", "cancelled"):
+        return "why"
+    by_longrein = task.purged or client.store.contract(task).role.runner in ("workflow", "command", "approval")
+    return "summary" if by_longrein else "agent"
 
 
 def _check(check: CheckResult) -> Styled:

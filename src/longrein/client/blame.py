@@ -26,7 +26,7 @@ _BY_ENDING: dict[str, tuple[Party, str]] = {
     "budget": ("harness", "The budget that it was given ran out."),
     "conflict": ("harness", "Tasks that ran side by side changed the same lines."),
     "child": ("harness", "A step of it did not complete."),
-    "tool": ("tool", "A tool that it relies on broke."),
+    "tool": ("tool", "A tool or a command that it relies on failed."),
     "environment": ("environment", "The box, the machine or a check could not run."),
 }
 _UNEXPECTED = "Longrein met an error"

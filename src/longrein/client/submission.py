@@ -31,7 +31,7 @@ Text = Annotated[str, Meta(pattern=r"\S")]
 
 
 class Submission(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
-    goal: str
+    goal: str = ""
     role: str = DEFAULT_ROLE
     model: str | None = None
     agent: Text | None = None

@@ -70,7 +70,10 @@ def _describe(event: e.Event) -> Line:
         case e.Relayed():
             return Line("proposed", f"[{event.call.verb}]")
         case e.CallStarted():
-            return Line("executed", f"{event.verb} {next(iter(event.arguments.values()), '')}")
+            first = next(iter(event.arguments.values()), "")
+            return Line(
+                "executed", f"{event.verb} {first if isinstance(first, str) else ledger.encode(first).decode()}"
+            )
         case e.CallEnded():
             cut = f" ({event.dropped:,} bytes cut)" if event.dropped else ""
             return Line("executed", f"{event.verb} {event.status}{cut}: {event.text}", event.status != "ok")
@@ -104,7 +107,7 @@ def _describe(event: e.Event) -> Line:
         case e.Spawned():
             return Line("executed", f"started {event.name} as task {event.child}")
         case e.NodeEnded():
-            return Line("verified", f"{event.node} {event.status} {event.reason}", event.status == "failed")
+            return Line("longrein", f"{event.node} {event.status} {event.reason}", event.status == "failed")
         case e.Decided():
             return Line("longrein", f"{event.by or 'the policy'} chose: {event.choice} {event.node or ''}")
         case e.Answered():

@@ -8,7 +8,6 @@ import msgspec
 
 from longrein.client import Client
 from longrein.core.documents import convert
-from longrein.core.errors import Problem
 
 
 class Operation(NamedTuple):
@@ -37,12 +36,6 @@ class Operation(NamedTuple):
 
     def call(self, like: Client, given: Mapping[str, Any], *, from_text: bool = False) -> Any:
         """Blocks, on a client of its own: any thread may call it, and it sees the config as it is now."""
-        if from_text:
-            try:
-                arguments = msgspec.convert(given, self.arguments, strict=False)
-            except msgspec.ValidationError as error:
-                raise Problem(f"{error}.") from None
-        else:
-            arguments = convert(given, self.arguments, "The request")
+        arguments = convert(given, self.arguments, "The request", from_text=from_text)
         with Client(like.folder, home=like.places, by=like.by) as client:
             return self.run(client, **msgspec.structs.asdict(arguments))

@@ -228,6 +228,8 @@ def _nodes(client: Client, task: Task, contract: Contract | None) -> list[graph.
 
 def _diff(client: Client, task: Task, lines: int) -> diffs.Diff | None:
     """None if its trees are gone. A live page asks for the same diff with each event, so the latest are kept."""
+    if task.purged:
+        return None
     if task.tree == task.base:
         return diffs.parse("", lines)
     key = (task.base, task.tree, lines)

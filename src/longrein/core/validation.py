@@ -4,25 +4,29 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
-from typing import Any
+from itertools import islice
+from typing import Any, get_args
 
 import msgspec
 
-from longrein.core import expressions
+from longrein.core import expressions, schemas
 from longrein.core.documents import nearest
 from longrein.core.errors import Problem
+from longrein.core.lifecycle import Outcome
 from longrein.core.role import Role, inherit, widenings
 from longrein.core.text import some
 from longrein.core.workflow import KINDS, MAX_NESTING, MAX_NODES, POLICIES, Node, Workflow
 
 MAX_ERRORS = 20
+# With any of these, a schema's `properties` are not all the fields that it describes.
+_OPEN_ENDED = ("patternProperties", "allOf", "anyOf", "oneOf", "if", "$ref")
 
 
 def validate(workflow: Workflow, roles: Mapping[str, Role], where: str) -> None:
     """`roles` are those that its author may start."""
     if sum(len(part.nodes) for part in workflow.within()) > MAX_NODES:
         raise Problem(f"{where}: it has more than {MAX_NODES:,} nodes.")
-    errors = [error for error, _ in zip(_Rules(workflow, roles).errors(1), range(MAX_ERRORS), strict=False)]
+    errors = list(islice(_Rules(workflow, roles).errors(1), MAX_ERRORS))
     if errors:
         raise Problem("\n".join(f"{where}: {error}" for error in errors))
 
@@ -86,6 +90,8 @@ class _Rules:
             yield "an approval cannot have `checks` or a `result`."
         if (node.approval or node.workflow) and node.timeout_s:
             yield "an approval or a workflow cannot have `timeout_s`."
+        if isinstance(node.for_each, tuple) and None in node.for_each:
+            yield "an item of `for_each` cannot be null."
         if node.result:
             yield from _schema_errors(node.result)
             if node.reviews and "verdict" not in node.result.get("required", ()):
@@ -123,11 +129,42 @@ class _Rules:
                 if id == "item" and key.startswith("env") and (node.for_each is not None or node.item is not None):
                     continue
                 if id not in self.nodes:
-                    yield f"`{key}` reads `{id}`, which is no node (text goes in 'quotes'){nearest(id, self.nodes)}"
+                    yield f"`{key}` reads `{id}`, which is no node ({expressions.LITERALS}){nearest(id, self.nodes)}"
                 elif not self._upstream(id, node):
                     yield f"`{key}` reads `{id}`, which is not upstream of it; add it to `depends_on`."
                 elif rest and rest[0] not in expressions.FACTS:
                     yield f"`{key}` reads `{id}.{rest[0]}`, and a node has only {', '.join(expressions.FACTS)}."
+                elif rest[1:] and rest[0] == "result" and (fields := self._fields(id)) and rest[1] not in fields:
+                    yield f"`{key}` reads `{rest[1]}`, which the result of `{id}` lacks{nearest(rest[1], fields)}"
+            for path, value in expressions.comparisons(text):
+                if (possible := self._values(*path)) and value not in possible:
+                    listed = ", ".join(map(str, possible))
+                    yield f"`{key}` compares `{'.'.join(path)}` with `{value}`, and it can only be one of: {listed}."
+
+    def _fields(self, id: str) -> dict[str, Any]:
+        """The fields that a node's result is declared to have, each with its schema. Empty if it may have any."""
+        node = self.nodes[id]
+        role = self.roles.get(node.role_name or "")
+        in_place = node.role.get("result") if isinstance(node.role, dict) else None
+        schema = node.result or in_place or (role and role.result)
+        if node.for_each is not None or not isinstance(schema, dict) or not schema.keys().isdisjoint(_OPEN_ENDED):
+            return {}
+        named, required = schema.get("properties"), schema.get("required", [])
+        if not isinstance(named, dict) or not isinstance(required, list):
+            return {}
+        return {str(name): {} for name in required} | named
+
+    def _values(self, id: str, *rest: str) -> list[Any]:
+        """All that this part of a node can be, where that is a closed set."""
+        match rest if id in self.nodes else ():
+            case ("state",):
+                return list(expressions.STATES)
+            case ("outcome",):
+                return list(get_args(Outcome))
+            case ("result", name):
+                field = self._fields(id).get(name)
+                return field["enum"] if isinstance(field, dict) and isinstance(field.get("enum"), list) else []
+        return []
 
     def _nested(self, node: Node, level: int) -> Iterator[str]:
         if isinstance(node.workflow, str):
@@ -168,12 +205,7 @@ class _Rules:
 
 
 def _schema_errors(schema: dict[str, Any]) -> Iterator[str]:
-    import jsonschema_rs
-
-    def no_fetching(uri: str) -> None:
-        raise ValueError(f"it cannot refer to {uri}")
-
     try:
-        jsonschema_rs.validator_for(schema, retriever=no_fetching)
-    except (ValueError, jsonschema_rs.ReferencingError) as error:
-        yield f"`result` is not a valid JSON Schema: {str(error).splitlines()[0]}"
+        schemas.validator(schema)
+    except ValueError as error:
+        yield f"`result` is not a valid JSON Schema: {error}"

@@ -7,6 +7,7 @@ from longrein.core import events as e
 from longrein.core.branches import branch_name
 from longrein.core.errors import Fault
 from longrein.core.graph import Graph
+from longrein.core.task import Task
 from longrein.core.text import one_line, plain, some
 from longrein.environment.snapshot import as_committed
 from longrein.session import checks, test_edits
@@ -14,6 +15,7 @@ from longrein.session.session import Session
 from longrein.trees.git import EMPTY_TREE
 
 SUBJECT_LENGTH = 72
+TRAILER = "Longrein-Task"
 
 
 async def plan(session: Session, summary: str, caveats: list[str]) -> e.Delivering:
@@ -54,20 +56,32 @@ async def carry_out(session: Session, intent: e.Delivering) -> e.Delivered:
 
 
 def message(task: str, subject: str, body: str = "") -> str:
-    paragraphs = (one_line(subject, SUBJECT_LENGTH), plain(body).strip(), f"Longrein-Task: {task}\n")
+    paragraphs = (one_line(subject, SUBJECT_LENGTH), plain(body).strip(), f"{TRAILER}: {task}\n")
     return "\n\n".join(filter(None, paragraphs))
 
 
 def _commits(session: Session, summary: str) -> list[e.Commit]:
-    """One for each node that changed files, and one for each stretch of the task's own work."""
+    """One for each node that changed files, and one for each stretch of the task's own work.
+
+    A sole commit is the whole change, so it has the task's title. The last always names the task.
+    """
     task, changes = session.task, session.view(Graph).changes
-    own, commits, last = message(task.id, task.title, summary), list[e.Commit](), session.contract.base
+    stages: list[tuple[str, Task]] = []
+    last = session.contract.base
     for change, following in zip_longest(changes, changes[1:]):
         if change.merged == last or (not change.ended and following and not following.ended):
             continue
-        last, child = change.merged, change.ended and change.ended.child and session.store.get(change.ended.child)
-        commits.append(e.Commit(last, message(child.id, child.title, child.summary or "") if child else own))
-    return commits if last == task.tree else [*commits, e.Commit(task.tree, own)]
+        last = change.merged
+        stages.append((last, session.store.get(change.ended.child) if change.ended and change.ended.child else task))
+    if last != task.tree:
+        stages.append((task.tree, task))
+    commits = []
+    for number, (tree, author) in enumerate(stages, 1):
+        title = task.title if len(stages) == 1 else author.title
+        text = message(author.id, title, summary if author is task else author.summary or "")
+        also = f"{TRAILER}: {task.id}\n" if number == len(stages) and author is not task else ""
+        commits.append(e.Commit(tree, text + also))
+    return commits
 
 
 def _moved_onto(session: Session, commits: list[e.Commit], committed: str, alone: str) -> list[e.Commit]:

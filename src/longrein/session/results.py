@@ -1,9 +1,8 @@
-"""Holds a value against a schema that a role or a server gives."""
-
-from typing import Any
+"""Holds a proposed result against the schema of its role."""
 
 from longrein.core.events import Proposed
 from longrein.core.role import Role
+from longrein.core.schemas import violations
 
 
 def misfit(role: Role, proposal: Proposed) -> str | None:
@@ -14,17 +13,3 @@ def misfit(role: Role, proposal: Proposed) -> str | None:
     except ValueError as error:
         return f"The role's result schema is not valid: {error}"
     return f"The result does not fit its schema: {found}." if found else None
-
-
-def violations(schema: dict[str, Any], value: Any, name: str) -> str:
-    """The first few ways in which the value does not fit. A ValueError if the schema itself is not valid."""
-    import jsonschema_rs
-
-    def no_fetching(uri: str) -> None:
-        raise ValueError(f"a schema cannot refer to {uri}")
-
-    try:
-        errors = list(jsonschema_rs.validator_for(schema, retriever=no_fetching).iter_errors(value))
-    except (ValueError, jsonschema_rs.ReferencingError) as error:
-        raise ValueError(str(error).splitlines()[0]) from None
-    return "; ".join(f"{'/'.join(map(str, [name, *error.instance_path]))}: {error.message}" for error in errors[:5])

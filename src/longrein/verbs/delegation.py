@@ -33,7 +33,7 @@ criteria: [{text, check? | node?}], non_goals, assumptions, questions}, and the 
 class Assignment(Struct, forbid_unknown_fields=True):
     role: Annotated[str | dict[str, Any], Meta(description="A name, or {extends: NAME, ...} to narrow that role.")]
     goal: Text
-    checks: Annotated[tuple[Text, ...], Meta(description="Commands that must pass on its work.")] = ()
+    checks: Annotated[tuple[Text, ...] | None, Meta(description="Commands that must pass on its work.")] = None
 
 
 async def provide(session: Session) -> list[Verb]:

@@ -9,10 +9,12 @@ from msgspec import Meta
 from longrein.core.errors import Problem
 from longrein.core.events import Proposed
 from longrein.core.lifecycle import Proposable
+from longrein.core.text import one_line
 from longrein.session.results import misfit
 from longrein.session.session import Session
 from longrein.session.verb import Use, Verb, verb
 
+MAX_SCHEMA_SHOWN = 2000
 MEANINGS: dict[Proposable, str] = {
     "delivered": "you changed files and the goal is met",
     "answered": "your answer is ready",
@@ -29,13 +31,14 @@ async def _finish(use: Use, outcome: str, summary: Annotated[str, Meta(min_lengt
 
 async def provide(session: Session) -> list[Verb]:
     role = session.contract.role
+    shape = one_line(msgspec.json.encode(role.result).decode(), MAX_SCHEMA_SHOWN)
 
     def parse(given: dict[str, Any]) -> dict[str, Any]:
         arguments = _finish.parse(given)
         if arguments["outcome"] not in role.outcomes:
             raise Problem(f"`outcome` must be exactly one of: {', '.join(role.outcomes)}.")
         if problem := misfit(role, Proposed(**arguments)):
-            raise Problem(problem)
+            raise Problem(f"{problem} Call `finish` again, with a `result` that fits: {shape}")
         return arguments
 
     meanings = "; ".join(f"{outcome}: {MEANINGS[outcome]}" for outcome in role.outcomes)

@@ -110,6 +110,8 @@ def _items(session: Session, graph: Graph, node: Node) -> Workflow:
     items = _value(session, graph, node.for_each) if isinstance(node.for_each, str) else node.for_each
     if not isinstance(items, list | tuple) or len(items) > MAX_NODES:
         raise Problem(f"`for_each` must give a list of at most {MAX_NODES:,} items, and gave {_shown(items)}.")
+    if None in items:
+        raise Problem(f"An item of `for_each` cannot be null, and it gave {_shown(items)}.")
     alike = msgspec.structs.replace(
         node, depends_on=(), when=None, for_each=None, on_failure=None if node.jump else node.on_failure
     )

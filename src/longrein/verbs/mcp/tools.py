@@ -8,8 +8,8 @@ import msgspec
 from longrein.core import events as e
 from longrein.core.errors import Fault, Problem
 from longrein.core.ports import VerbSchema
+from longrein.core.schemas import violations
 from longrein.session.gate import refusal
-from longrein.session.results import violations
 from longrein.session.session import Session
 from longrein.session.verb import Result, Use, Verb
 from longrein.verbs.mcp import content
