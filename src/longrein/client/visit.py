@@ -78,6 +78,7 @@ def take_over(client: Client, id: str, command: str | None, say: Say) -> Task:
         raise Problem(f"The work of task {task.id} is with the tasks beneath it; take over one of {some(below)}.")
     task = client.unfinished(client.pause(task.id).id)
     contract = client.store.contract(task)
+    client.objects(task)  # In a fleet, this fetches the work so far.
     # The role's write scope is for the agent. What is hidden or protected stays so, as the agent will see the result.
     role = msgspec.structs.replace(contract.role, write=("**",) if contract.role.write else ())
     _, capture = visit(client, msgspec.structs.replace(contract, role=role), task, command, say)

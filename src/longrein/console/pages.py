@@ -13,6 +13,7 @@ from longrein.client import review as reviewing
 from longrein.client.blame import blame
 from longrein.client.grants import grants
 from longrein.client.graph import nodes
+from longrein.client.pools import survey
 from longrein.console import diffs, graph, markup, steps
 from longrein.console.api import Seq
 from longrein.console.operation import Operation
@@ -87,6 +88,7 @@ def tasks(client: Client, q: Annotated[str, Meta(max_length=200)] = "", show: Sh
         "counts": {name: sum(counts.get(state, 0) for state in states) for name, states in GROUPS.items()},
         "day": overview.last_day(store),
         "alarms": guard.alarms(client),
+        "fleet": survey(client),
     }
     return Page("tasks.html", values | {"q": q, "show": show, "before": before})
 

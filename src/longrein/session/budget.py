@@ -102,7 +102,7 @@ async def reserved(session: Session, at_most: Callable[[], e.Usage]) -> AsyncIte
     try:
         yield None if answer is True else answer
     finally:
-        with db.transaction():
+        with db.transaction(task.id):
             db.run("release", id=id)
 
 
@@ -137,7 +137,7 @@ async def in_time(session: Session, runner: Runner) -> e.Step:
 def reserve(session: Session, id: str, usd: float, tokens: int) -> e.Step | bool:
     """True once it is reserved, and False while only the reservations of others are in the way."""
     db, task, cap = session.store.db, session.task, session.services.config.daily_usd
-    with db.transaction():
+    with db.transaction(None if cap else task.id):
         bounds = budgets(session)
         if step := _exhausted(session, bounds):
             return step

@@ -107,7 +107,7 @@ async def _let_go(session: Session, last: e.Event | None) -> None:
         await session.close()
     task = session.task
     files = session.objects.paths(task.base, task.tree) if task.tree != task.base else ()
-    with session.store.db.transaction():
+    with session.store.db.transaction(task.id):
         journal.refresh()
         if session.task.stop and not isinstance(last, e.Ended):
             last = session.task.stop.fulfilled()

@@ -4,7 +4,7 @@ import asyncio
 import logging
 import os
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 
 import msgspec
@@ -38,13 +38,16 @@ class Schedules:
         # A command's end moves its schedule's time forward from the claim's, and nothing else wakes the loop for it.
         return due and (min(due, self._db.now() + 1) if self._jobs else due)
 
-    def start_due(self) -> None:
+    def start_due(self, can_run: Callable[[Schedule], bool] = lambda _: True) -> None:
         now = self._db.now()
         if not (due := self.next_due()) or due > now:
             return
-        with self._db.transaction():
-            records = self._db.run("claim_due_schedules", now=now, until=now + CLAIM_S)
-        for (record,) in records:
+        for (record,) in self._db.run("due_schedules", now=now):
+            if not can_run(msgspec.json.decode(record, type=Schedule)):
+                continue
+            with self._db.transaction():
+                if not self._db.run("claim_schedule", record=record, now=now, until=now + CLAIM_S):
+                    continue
             self._jobs.add(job := asyncio.create_task(self._fire(record)))
             job.add_done_callback(self._jobs.discard)
 

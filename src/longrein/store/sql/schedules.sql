@@ -11,8 +11,11 @@ SELECT record, next_at, last_at, last_result FROM schedules ORDER BY project, na
 -- name: next_schedule
 SELECT MIN(next_at) FROM schedules;
 
--- name: claim_due_schedules
-UPDATE schedules SET next_at = :until WHERE next_at <= :now RETURNING record;
+-- name: due_schedules
+SELECT record FROM schedules WHERE next_at <= :now;
+
+-- name: claim_schedule
+UPDATE schedules SET next_at = :until WHERE record = :record AND next_at <= :now RETURNING 1;
 
 -- name: schedule_fired
 UPDATE schedules SET next_at = :next_at, last_at = :now, last_result = :result
