@@ -26,6 +26,10 @@ def servers(*, temporal=True):
             if temporal:
                 started.start_temporal()
             yield started
+            # Their data is thrown away, so neither need save it.
+            started.processes["postgres"].send_signal(signal.SIGQUIT)
+            if temporal:
+                started.processes["temporal"].kill()
 
 
 def new_database(servers, options=""):

@@ -15,6 +15,13 @@ class Line(Connection):
         super().__init__(places)
         self._store = store
 
+    def reach(self) -> bool:
+        return True
+
+    def stop(self) -> bool:
+        """Stops a supervisor that is still up from before the settings changed."""
+        return Connection(self._places).stop()
+
     def start(self) -> None:
         pass
 

@@ -3,9 +3,11 @@
 import asyncio
 from collections import Counter
 
+import msgspec
 from msgspec import Struct
 
 from longrein.core.errors import Fault
+from longrein.core.schedule import Schedule
 from longrein.core.text import counted
 from longrein.store import Store
 from longrein.store.queue import Lane
@@ -13,6 +15,7 @@ from longrein.supervisor.guard import Alarm
 
 # A worker asks Temporal for work at least once a minute.
 PRESENT_S = 90
+OVERDUE_S = 60
 
 
 class Worker(Struct, frozen=True):
@@ -33,11 +36,14 @@ class Fleet(Struct, frozen=True):
     pools: list[Pool]
     # Why no workers are listed, if Temporal could not be asked.
     trouble: str | None = None
+    # The folders of schedules that no worker has fired in time.
+    overdue: tuple[str, ...] = ()
 
     def alarms(self) -> list[Alarm]:
         if self.trouble:
             return [Alarm("temporal", self.trouble)]
-        return [
+        late = [Alarm("schedule", f"A schedule is overdue: no worker has its folder, {at}.") for at in self.overdue]
+        return late + [
             Alarm("pool", f"The pool {pool.name} has {counted(work, 'task')} and no worker; start `{_command(pool)}`.")
             for pool in self.pools
             if (work := pool.queued + pool.running) and not pool.workers
@@ -57,7 +63,8 @@ def survey(store: Store, address: str) -> Fleet:
         present = (each for each in pollers.get(name, {}).items() if each[1] > store.db.now() - PRESENT_S)
         workers = [Worker(worker, sessions[worker], seen) for worker, seen in sorted(present)]
         pools.append(Pool(name, queued[name], running[name], workers))
-    return Fleet(pools, trouble)
+    overdue = store.db.run("due_schedules", now=store.db.now() - OVERDUE_S)
+    return Fleet(pools, trouble, tuple(msgspec.json.decode(record, type=Schedule).folder for (record,) in overdue))
 
 
 async def _pollers(address: str, queues: dict[str, str]) -> dict[str, dict[str, float]]:

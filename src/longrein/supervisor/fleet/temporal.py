@@ -11,7 +11,7 @@ from temporalio.client import Client
 from temporalio.common import RetryPolicy, WorkflowIDConflictPolicy
 from temporalio.envconfig import ClientConfig
 from temporalio.service import RPCError
-from temporalio.worker import UnsandboxedWorkflowRunner, Worker
+from temporalio.worker import PollerBehaviorSimpleMaximum, UnsandboxedWorkflowRunner, Worker
 
 from longrein.core.errors import Fault
 from longrein.supervisor.fleet.tickets import Ticket
@@ -82,6 +82,9 @@ class Temporal:
             max_heartbeat_throttle_interval=timedelta(seconds=HEARTBEAT_S),
             graceful_shutdown_timeout=LONGEST_SESSION,
             workflow_runner=UnsandboxedWorkflowRunner(),
+            # A machine that vanishes leaves its open polls behind, and each can swallow a delivery for a while.
+            activity_task_poller_behavior=PollerBehaviorSimpleMaximum(1),
+            workflow_task_poller_behavior=PollerBehaviorSimpleMaximum(1),
             # With no cache, no step of a workflow waits for the worker that took the last one.
             max_cached_workflows=0,
             # A busy machine is no deadlock, in a workflow of one line.

@@ -25,7 +25,7 @@ from longrein.supervisor.connection import Key
 from longrein.supervisor.fleet import temporal, tickets
 from longrein.supervisor.fleet.shelf import Shelf
 from longrein.supervisor.fleet.tickets import Ticket
-from longrein.supervisor.holding import Holding
+from longrein.supervisor.holding import Holding, Known
 from longrein.supervisor.keychain import Keychain
 from longrein.supervisor.outbox import Outbox
 from longrein.supervisor.schedules import Schedules
@@ -38,6 +38,8 @@ POLL_S = 1
 BETWEEN_TURNS_S = 0.02
 STOPPING_POLL_S = 0.05
 GUARD_EVERY_S = 60
+# A parent wakes for each of its children, and need not read its whole ledger again on a worker that has it.
+MAX_KNOWN = 100
 
 
 class Worker:
@@ -51,6 +53,7 @@ class Worker:
         self._schedules = Schedules(places, self._store)
         self._services = wiring.services(places, config, self._store, _durable, self._keychain)
         self._running: dict[Ticket, Holding | None] = {}
+        self._known: dict[str, Known] = {}
         self._wake, self._signals = asyncio.Event(), 0
 
     async def serve(self) -> None:
@@ -83,7 +86,7 @@ class Worker:
         claims.wake_due(store)
         claims.expire(store, alive={ticket.task for ticket in self._running})
         self._outbox.tick(config)
-        self._schedules.start_due()
+        self._schedules.start_due(lambda schedule: os.path.isdir(schedule.folder))
         if not admission.shortage(self._places, config):
             tickets.issue(store, config, self._pool, self._slots - len(self._running))
         due = tickets.to_send(store, config, self._pool)
@@ -154,8 +157,11 @@ class Worker:
             self._keychain.add(Key(task.root, address(name), value))
         shelf = Shelf(depot, task.root, store.db.name)
         services = dataclasses.replace(self._services, deliverable=lambda *_: shelf)
-        self._running[ticket] = holding = Holding(services, task, (Journal(store, task), contract))
+        known = self._known.pop(task.id, None) or (Journal(store, task), contract)
+        self._running[ticket] = holding = Holding(services, task, known)
         await holding.job
+        if holding.session.task.state == "waiting":
+            self._known = dict([*self._known.items(), (task.id, known)][-MAX_KNOWN:])
 
 
 async def _durable() -> None:
