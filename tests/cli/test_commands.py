@@ -33,6 +33,10 @@ def held(scratch, *before):
         (["x", "--model", "deepseek/a"], "DEEPSEEK_API_KEY"),
         (["x", "--role", "bilder"], "did you mean `builder`"),
         (["x", "--role", "broken"], "unknown key `wirte`; did you mean `write`"),
+        (["x", "--protect", "*.{js,ts}"], "one glob for each choice"),
+        (["x", "--protect", "."], "`**` for everything"),
+        (["x", "--protect", "../x"], "without `..`"),
+        (["x", "--role", "windows"], "separate folders with `/`"),
         (["x", "--base", "nowhere"], "names no commit"),
         (["x", "--budget", "-1"], "budget"),
         (["x", "--check", "true", "--no-check"], "not both"),
@@ -40,6 +44,7 @@ def held(scratch, *before):
 )
 def test_bad_input_gets_one_sentence_and_queues_nothing(scratch, args, words):
     role(scratch, "wirte: []", "broken")
+    role(scratch, r"hide: ['config\prod\**']", "windows")
     done = scratch.cli("run", *args)
     assert (done.returncode, done.stdout, done.stderr.count("\n")) == (2, "", 1)
     assert words in done.stderr

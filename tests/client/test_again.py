@@ -1,7 +1,7 @@
 import pytest
 
 from longrein.testing import call
-from tests.calc import CALC, DONE, FIX, GIVE_UP, WRONG_FIX, run
+from tests.calc import CALC, DONE, FIX, GIVE_UP, WRONG_FIX, run, shell
 
 MORE = call("write", path="NOTES.md", content="Notes.\n")
 
@@ -58,3 +58,14 @@ def test_only_an_ended_task_can_be_taken_up_again(scratch):
     for command in (["retry", queued], ["continue", queued, "More"], ["purge", queued]):
         done = scratch.cli(*command)
         assert done.returncode == 2 and "is queued" in done.stderr
+
+
+@pytest.mark.parametrize("first", [DONE, GIVE_UP])
+@pytest.mark.parametrize("applied", [True, False])
+def test_a_continued_task_applies_whether_or_not_the_earlier_one_was_applied(scratch, model, first, applied):
+    id = run(scratch, [FIX, call("write", path="draft", content="x"), first])["id"]
+    if applied:
+        scratch.json("apply", id, exit=0)
+    model.script([shell("sed -i 's/a + b/b + a/' calc.py; rm draft"), DONE])
+    scratch.json("apply", scratch.json("continue", id, "Turn it round", exit=0)["id"], exit=0)
+    assert "b + a" in (scratch.repo / "calc.py").read_text() and not (scratch.repo / "draft").exists()

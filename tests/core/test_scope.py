@@ -49,3 +49,9 @@ def test_secrets_are_hidden_by_default(path):
 def test_templates_and_revealed_files_are_not_secrets_unless_the_role_hides_them():
     scope = Scope(("**",), reveal=("tests/**",), hide=("tests/real.pem",))
     assert [scope.readable(path) for path in (".env.example", "tests/a.pem", "tests/real.pem")] == [True, True, False]
+
+
+def test_a_glob_may_start_with_the_folder_itself():
+    scope = Scope(("**",), write=("./src/**",), hide=("./config/prod/**",))
+    assert scope.hidden("config/prod/db") and not scope.hidden("other/config/prod/db")
+    assert scope.why_not_write("src/a.py") is None

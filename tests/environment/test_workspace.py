@@ -220,3 +220,19 @@ def test_local_edits_that_git_was_told_to_pass_over_stay_out_of_the_branch(scrat
     scratch.write({"app.ini": settings.replace("none", "canary")})
     task = run(scratch, [FIX, call("edit", path="app.ini", old="1", new="2"), DONE], exit=0)
     assert scratch.git("show", f"{task['branch']}:app.ini") + "\n" == settings.replace("1", "2")
+    scratch.json("apply", task["id"], exit=0)
+    assert (scratch.repo / "app.ini").read_text() == settings.replace("1", "2").replace("none", "canary")
+
+
+def test_uncommitted_work_beneath_a_change_brings_no_secret_along(scratch):
+    scratch.commit({".env": "TOKEN=\n", "app.ini": "password =\n"})
+    scratch.git("update-index", "--skip-worktree", "app.ini")
+    scratch.write({".env": "TOKEN=canary\n", "app.ini": "password = canary\n", "new.key": "canary", "needed": ""})
+    scratch.git("add", "new.key")
+    task = run(scratch, [FIX, DONE], "--check", f"test -e needed && {CHECK}", exit=0)
+    assert changed(scratch, task) == ["M\tcalc.py", "A\tneeded"]
+
+
+def test_a_file_that_git_will_not_take_is_never_reported_as_delivered(scratch):
+    task = run(scratch, [FIX, call("write", path="git~1/x", content="x"), DONE], exit=1)
+    assert task["cause"] == "not_delivered" and "git~1/x" in task["summary"] and not task["branch"]

@@ -65,6 +65,10 @@ def test_a_bug_in_a_real_project_is_fixed_and_verified_by_its_own_suite(from_whe
         third_party.commit_with_a_bug(scratch)
         if become:
             subprocess.run(["chown", "-R", f"{user}:{user}", outside / "work"], check=True)
+        # A build in a container leaves ignored files that its user cannot read.
+        scratch.write({".git/info/exclude": "build/\n", "build/closed/x": "", "build/theirs": ""})
+        for name in ("closed", "theirs"):
+            (scratch.repo / "build" / name).chmod(0o700)
         scratch.env["PATH"] = f"{from_wheel}:/usr/bin:/bin"
         scratch.argv = lambda *args: [*become, str(from_wheel / "longrein"), *args]
         hostile = shell("id -u; rm -r tlz; git checkout -q tlz; mkdir shut; echo x > shut/file; chmod 0 shut")

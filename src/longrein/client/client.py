@@ -5,6 +5,7 @@ import os
 import time
 from collections.abc import Iterator
 from functools import cached_property
+from itertools import takewhile
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -292,12 +293,14 @@ class Client:
 
         task = self.fetched(self.get(id))
         contract = self.store.contract(task)
-        if task.tree == contract.snapshot.tree:
+        if task.tree == contract.snapshot.tree == contract.base:
             raise Problem(f"Task {task.id} has changed no file.")
-        now = snapshot.take(self.places, snapshot.locate(Path(task.project)), contract.scope)
+        now = snapshot.take(self.places, snapshot.locate(Path(task.project)), contract.scope, whole=True)
         if now.root != task.project:
             raise Problem(f"{task.project} has become part of {now.root}; use `longrein diff {task.id}` instead.")
-        return checkout.apply(self.objects(task), task, contract.snapshot, now)
+        before = takewhile(lambda event: not isinstance(event, e.Claimed), (one.event for one in self.events(task.id)))
+        start = next((event.tree for event in before if isinstance(event, e.Checkpoint)), contract.base)
+        return checkout.apply(self.objects(task), task, contract.snapshot, now, start)
 
     def unfinished(self, id: str) -> Task:
         task = self.get(id)

@@ -14,7 +14,7 @@ from longrein.core.documents import convert
 from longrein.core.errors import Problem
 from longrein.core.handover import Handover, planner_role
 from longrein.core.role import Role
-from longrein.core.scope import Glob, Scope
+from longrein.core.scope import Glob, Scope, require_globs
 from longrein.environment import snapshot
 from longrein.environment.snapshot import Location
 from longrein.settings import agents, detection, extensions, keys, models, trust
@@ -61,6 +61,9 @@ class Submission(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=
     plan_only: bool = False
     # Passed to the role's runner.
     input: Any = None
+
+    def __post_init__(self) -> None:
+        require_globs(*self.protect, *self.allow_test_changes)
 
     @classmethod
     def of(cls, goal: str, **options: Any) -> "Submission":
@@ -219,9 +222,9 @@ def _from_top(globs: tuple[str, ...], where: Location) -> tuple[str, ...]:
     """A glob typed in a subfolder may be meant from there or from the top, so it stands for both."""
     found = []
     for glob in globs:
-        glob = f"/{glob.removeprefix(f'{where.root}/')}" if glob.startswith(f"{where.root}/") else glob
+        if glob.startswith(f"{where.root}/"):
+            found.append(glob)  # In a project at /app, this may as well mean its own folder `app`.
+            glob = glob.removeprefix(str(where.root))
         glob = glob[1:] if glob.startswith("./") else glob
-        if glob.startswith("../"):
-            raise Problem(f"Write `{glob}` from the top of the project, without `..`.")
         found += [glob, f"/{where.folder}/{glob.lstrip('/')}"] if where.folder and "/" in glob.rstrip("/") else [glob]
     return tuple(found)

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 from msgspec import Meta, Struct
 
 from longrein.core.agents import Agent
-from longrein.core.scope import Glob
+from longrein.core.scope import Glob, require_globs
 from longrein.core.secrets import Secret, Variable
 from longrein.core.servers import Server, ServerName
 
@@ -66,6 +66,9 @@ class Project(Table, frozen=True):
     box: str | None = None
     image: Annotated[str, Meta(pattern=r"^\w\S*\Z")] | None = None
     box_limits: BoxLimits = BoxLimits()
+
+    def __post_init__(self) -> None:
+        require_globs(*self.tests, *self.test_support, *self.include, *self.dependency_files)
 
     @property
     def box_kind(self) -> str:
@@ -179,5 +182,6 @@ class Config(Project, frozen=True):
     telemetry: TelemetryConfig = TelemetryConfig()
 
     def __post_init__(self) -> None:
+        Project.__post_init__(self)
         if self.temporal and not self.store:
             raise ValueError("`temporal` needs `store`, since workers must share their record")

@@ -12,7 +12,7 @@ from longrein.core.declared import Declared, Name
 from longrein.core.documents import convert
 from longrein.core.lifecycle import Proposable
 from longrein.core.prometheus import Prometheus
-from longrein.core.scope import Glob, covers
+from longrein.core.scope import Glob, covers, require_globs
 
 # These only ever narrow, so a role adds to what it inherits and cannot drop any of it.
 ADDITIVE = ("rules", "hide", "ask_first", "redact")
@@ -72,6 +72,7 @@ class Role(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
     limits: Limits = Limits()
 
     def __post_init__(self) -> None:
+        require_globs(*self.read, *self.hide, *self.reveal, *self.write)
         for pattern in self.redact:
             try:
                 re.compile(pattern)

@@ -17,6 +17,12 @@ HIDDEN_BY_DEFAULT = (
 )
 TEMPLATES = (".env.example", ".env.sample", ".env.template")
 ALWAYS_PROTECTED = (".longrein",)
+_FOREIGN = {
+    r"\{[^{}]*,[^{}]*\}": "write one glob for each choice",
+    r"\\(\w|\*\*)": "separate folders with `/`",
+    r"(^|/)\.\.(/|$)": "write it from the top of the project, without `..`",
+    r"^\.?/?$": "write `**` for everything",
+}
 
 
 @lru_cache(maxsize=1024)
@@ -26,10 +32,19 @@ def matcher(globs: tuple[str, ...], *, any_case: bool = False) -> Callable[[str]
         return lambda path: bool(globs)
     from pathspec.patterns.gitignore.spec import GitIgnoreSpecPattern
 
+    globs = tuple(glob[1:] if glob.startswith("./") else glob for glob in globs)
     # To git, `a/**/` is the folders inside `a`; pathspec would take the files beside them too.
     sources = (GitIgnoreSpecPattern.pattern_to_regex(glob + "*/" * glob.endswith("**/"))[0] for glob in globs)
     joined = "|".join(re.sub(r"\(\?P<\w+>", "(?:", source) for source in sources if source)
     return re.compile(joined or "(?!)", re.DOTALL | (re.IGNORECASE if any_case else 0)).search
+
+
+def require_globs(*globs: str) -> None:
+    """Refuses the forms that other tools take and git does not. Each would match nothing, and so guard nothing."""
+    for glob in globs:
+        for form, advice in _FOREIGN.items():
+            if re.search(form, glob):
+                raise ValueError(f"The glob `{glob}` would match nothing: {advice}")
 
 
 def covers(globs: tuple[str, ...], glob: str) -> bool:

@@ -63,7 +63,8 @@ def carried(root: Path, ignored: Iterable[str], include: tuple[str, ...]) -> Ite
 
 
 def files_under(root: Path, folder: str) -> Iterator[str]:
-    for entry in os.scandir(root / folder):
+    """A folder that the user may not read counts as empty. A build in a container leaves such folders behind."""
+    for entry in os.scandir(root / folder) if os.access(root / folder, os.R_OK | os.X_OK) else ():
         if entry.is_dir(follow_symlinks=False):
             yield from files_under(root, f"{folder}{entry.name}/")
         else:

@@ -37,6 +37,7 @@ class _Listing:
     head: str | None = None
     files: list[str] = field(default_factory=list)
     uncommitted: list[str] = field(default_factory=list)
+    passed_over: list[str] = field(default_factory=list)
     ignored: set[str] = field(default_factory=set)
     submodules: list[str] = field(default_factory=list)
 
@@ -53,9 +54,19 @@ def locate(folder: Path) -> Location:
 
 
 def take(
-    places: Places, where: Location, scope: Scope, include: tuple[str, ...] = (), ref: str | None = None
+    places: Places,
+    where: Location,
+    scope: Scope,
+    include: tuple[str, ...] = (),
+    ref: str | None = None,
+    *,
+    whole: bool = False,
 ) -> Snapshot:
-    """With `ref`, the files are those of that commit, and only dependency folders come from the folder."""
+    """With `ref`, the files are those of that commit, and only dependency folders come from the folder.
+
+    Unless it is `whole`, edits that must never reach a branch are left out: those to files of secrets, and to files
+    that git was told to pass over.
+    """
     root, project = where.root, places.project(str(where.root))
     if Path.home().is_relative_to(root):
         raise Problem(f"{root} holds your whole home folder; run this from a project's folder.")
@@ -85,6 +96,11 @@ def take(
         excludes=_patterns(root / found.line() for found in exclude_files),
         author=_author(identity),
     )
+    is_secret = Scope(("**",), reveal=scope.reveal).hidden
+    if not whole and (private := {*listing.passed_over, *filter(is_secret, snapshot.uncommitted)}):
+        rest = tuple(path for path in snapshot.uncommitted if path not in private)
+        tree = as_committed(project, snapshot, listing.head, private)
+        snapshot = msgspec.structs.replace(snapshot, tree=tree, uncommitted=rest)
     if ref is None:
         return snapshot
     commit = git.commit_id(ref) if listing.head else None
@@ -144,7 +160,7 @@ def _list(git: Git, prefix: str, scope: Scope, skip: tuple[str, ...]) -> _Listin
             listing.files.append(prefix + name)
             if tag in "Ssh" and mode != "120000" and os.path.isfile(os.path.join(git.folder, name)):
                 unwatched[name] = id
-    listing.uncommitted += [prefix + name for name in _differing(git, unwatched)]
+    listing.passed_over = [prefix + name for name in _differing(git, unwatched)]
     work, scratch = ignored.split_untracked(untracked)
     listing.ignored |= scratch
     listing.submodules += [path.rstrip("/") for path in work if path.endswith("/")]

@@ -178,7 +178,7 @@ class Workspace:
         if files is not None:
             for file in filter(self.scope.readable, files):
                 (self.layer / file).parent.mkdir(parents=True, exist_ok=True)
-                with suppress(FileNotFoundError, shutil.SpecialFileError):
+                with suppress(FileNotFoundError, PermissionError, shutil.SpecialFileError):
                     shutil.copy2(root / file, self.layer / file, follow_symlinks=False)
         elif overlays:
             target.mkdir()

@@ -5,9 +5,10 @@ from pathlib import Path
 from longrein.core.contract import Contract
 from longrein.core.errors import Fault
 from longrein.core.events import Delivered, Delivering
+from longrein.core.text import some
 from longrein.settings.places import Places
 from longrein.trees.git import EMPTY_TREE, Git, GitFailed, nul_ended
-from longrein.trees.objects import SYMLINK, Change, Item, Objects
+from longrein.trees.objects import SYMLINK, Change, Item, Objects, printable
 
 NO_OBJECT = "0" * 40
 _DURABLY = {"core.fsync": "objects,reference"}
@@ -76,4 +77,7 @@ def _translate(repository: Git, objects: Objects, parent: str | None, changes: l
             id = git("hash-object", *options, input=objects.read(new.id), config=_DURABLY).decode().strip()
             entries.append(f"{was.mode if was and old and old.mode == new.mode else new.mode:o} {id}\t{path}")
         git("update-index", "--replace", "-z", "--index-info", input=nul_ended(entries))
+        # Git passes over a name that it holds unsafe, and still exits with 0.
+        if left_out := {path for path, _, new in changes if new}.difference(git.fields("ls-files", "-z")):
+            raise Fault(f"Git does not accept the name of {some(sorted(map(printable, left_out)))}.", "not_delivered")
         return git("write-tree", config=_DURABLY).decode().strip()

@@ -22,10 +22,14 @@ class Applied(NamedTuple):
     merged: bool
 
 
-def apply(objects: Objects, task: Task, then: Snapshot, now: Snapshot) -> Applied:
-    """All or nothing: the merge is worked out in our own store before the folder is touched."""
+def apply(objects: Objects, task: Task, then: Snapshot, now: Snapshot, start: str) -> Applied:
+    """All or nothing: the merge is worked out in our own store before the folder is touched.
+
+    `start` has the earlier work that the task went on from, which the folder may have taken already.
+    """
     root = Path(now.root)
-    tree, conflicts = objects.merge(then.tree, now.tree, task.tree)
+    has_start = objects.merge(then.tree, now.tree, start).tree == now.tree
+    tree, conflicts = objects.merge(start if has_start else then.tree, now.tree, task.tree)
     changes = list(objects.changes(now.tree, tree)) if tree else []
     # An ignored or hidden file is in no snapshot, and so in no merge.
     removed = {change.path for change in changes if not change.new}

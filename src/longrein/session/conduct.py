@@ -31,7 +31,8 @@ async def conduct(session: Session) -> None:
         last = e.Ended("error", str(error), getattr(error, "cause", "environment"))
     except Exception as error:
         log.exception("Task %s met an error that nothing expected", session.task.id)
-        last = e.Ended("error", f"Longrein met an error that it did not expect: {error!r}", "environment")
+        said = f"{type(error).__name__}: {error}"
+        last = e.Ended("error", f"Longrein met an error that it did not expect: {said}", "environment")
     session.interruptible = False
     if isinstance(last, e.Ended) and last.cause in ("environment", "not_delivered"):
         # On a full disk anything may fail, through no fault of the task's. It goes on when there is room.
