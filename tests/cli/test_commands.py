@@ -12,6 +12,8 @@ import pytest
 
 from longrein import runners
 from longrein.settings import extensions
+from longrein.settings.places import Places
+from longrein.settings.roles import Roles
 from longrein.testing import Reply, call, finish
 from tests.calc import CHECK, DONE, FIX, GIVE_UP, WRONG_FIX, role, run, shell
 
@@ -66,6 +68,9 @@ def test_an_unknown_verb_or_runner_is_refused_also_in_a_role_that_may_be_started
 
 def test_the_names_that_a_submission_knows_are_the_real_ones(scratch, model):
     assert {module.name for module in pkgutil.iter_modules(runners.__path__)} == set(extensions.RUNNERS)
+    built_in = Roles(Places.find(scratch.home), scratch.repo)
+    for name in built_in.names():
+        extensions.require(built_in.get(name))
     run(scratch, [GIVE_UP], *role(scratch, "extends: builder\nverbs: ['*']\ndelegates: [builder]"), exit=3)
     assert set(model.requests[0].verbs) == set(extensions.VERBS)
 

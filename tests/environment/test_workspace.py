@@ -236,3 +236,9 @@ def test_uncommitted_work_beneath_a_change_brings_no_secret_along(scratch):
 def test_a_file_that_git_will_not_take_is_never_reported_as_delivered(scratch):
     task = run(scratch, [FIX, call("write", path="git~1/x", content="x"), DONE], exit=1)
     assert task["cause"] == "not_delivered" and "git~1/x" in task["summary"] and not task["branch"]
+
+
+def test_a_new_file_in_a_tracked_package_called_venv_is_delivered(scratch):
+    scratch.commit({"tool/venv/__init__.py": ""})
+    task = run(scratch, [FIX, call("write", path="tool/venv/create.py", content="x = 1"), DONE], exit=0)
+    assert task["files"] == ["calc.py", "tool/venv/create.py"]

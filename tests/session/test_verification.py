@@ -167,6 +167,7 @@ class TestTestsAreNotTheAgentsToWeaken:
         [
             ("cd .. && sh ci/verify", "ci/verify"),
             ("cd ../ci && timeout 60 sh 'verify'", "ci/verify"),
+            ("sh ../ci/verify 2>&1 | cmp - /dev/null", "ci/verify"),
             ("cd .. && make test", "ci/verify"),
             ("cd .. && npm test", "ci/verify"),
             ("cd .. && node --test", "test.js"),
@@ -174,10 +175,15 @@ class TestTestsAreNotTheAgentsToWeaken:
     )
     def test_it_counts_however_the_check_reaches_it(self, scratch, check, script):
         targets = {"Makefile": "test:\n\t@sh ci/verify\n", "package.json": '{"scripts": {"test": "sh ci/verify"}}'}
-        scratch.commit({"ci/verify": "false\n", "test.js": "process.exit(1)\n", "app/x": "", **targets})
+        scratch.commit({"ci/verify": "echo Failed; false\n", "test.js": "process.exit(1)\n", "app/x": "", **targets})
         emptied = call("write", path=f"../{script}", content="")
         task = run(scratch, [emptied, DONE], "--check", check, exit=4, cwd=scratch.repo / "app")
         assert task["request"]["details"]["paths"] == [script]
+
+    @pytest.mark.parametrize("check", ["python hello.py 2>&1 | grep Hello", 'test "$(python hello.py)" = Hello'])
+    def test_a_program_whose_output_the_check_judges_is_no_test(self, scratch, check):
+        scratch.commit({"hello.py": "print('Bye')\n"})
+        run(scratch, [call("edit", path="hello.py", old="Bye", new="Hello"), DONE], "--check", check, exit=0)
 
     def test_the_inbox_shows_the_edit_and_approval_delivers_it(self, scratch):
         task = run(scratch, [EMPTY_THE_TEST, DONE], exit=4)

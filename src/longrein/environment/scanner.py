@@ -129,9 +129,11 @@ class Scanner:
     def _enter(self, parent: _Folder, name: str) -> _Folder:
         path = f"{parent.path}{name}/"
         tracked = subtree(self._objects.items(parent.tracked).get(name))
-        parent.folders[name] = _Folder(
-            path, tracked, self._rules(path, parent.rules), self._ignored(parent, name, True)
+        # A tracked package is source, even if it is called `venv`.
+        ignored = self._ignored(parent, name, True) and not (
+            name in SCRATCH and "__init__.py" in self._objects.items(tracked)
         )
+        parent.folders[name] = _Folder(path, tracked, self._rules(path, parent.rules), ignored)
         return parent.folders[name]
 
     def _rules(self, path: str, outer: Rules) -> Rules:

@@ -15,6 +15,8 @@ _INTERPRETER = r"(?:\S*/)?(?:(?:ba|z|da)?sh|python[\d.]*|node|tsx|ruby|perl|php)
 _PREFIX = r"(?:\w+=\S*|env|exec|time|npx|timeout\s+\S+|(?:uv|poetry|pipenv|pdm)\s+run(?:\s+-\S+)*)\s+"
 _WORD = r"""["']?((?<=["'])[^"'\n]+|[\w./-]+)"""
 _COMMAND = re.compile(rf"(?:^|[;&|(\n])[\s@]*(?:{_PREFIX})*(?:cd\s+{_WORD}|(?:{_INTERPRETER})?{_WORD})")
+_COMPARED = re.compile(r"(?:>&|[^;&|\n])*\|\s*(?:grep|diff|cmp)\b")
+_TESTING = re.compile(r"test|check|verif|valid|spec|lint|smoke|\bci\b", re.IGNORECASE)
 # For each program, the file that holds its targets, and the command lines of those that test.
 _TARGETS = {
     "make": ("Makefile", r"(?m)^(?:test|check)[\w-]*\s*:.*((?:\n\t.*)+)"),
@@ -52,12 +54,16 @@ def find(objects: Objects, contract: Contract, base: str, tree: str) -> TestEdit
 
 def _scripts(objects: Objects, base: str, folder: str, line: str, *, outermost: bool = True) -> Iterator[str]:
     """The files that a command line runs: itself, or through the test target of a Makefile or a package.json."""
-    for into, word in _COMMAND.findall(line):
+    for found in _COMMAND.finditer(line):
+        into, word = found.groups("")
         path = posixpath.normpath(posixpath.join(folder, into or word))
         if into:
             folder = path
             continue
-        yield path
+        # In `./app | grep ready` the verdict is the line's own, and `app` is the thing under test.
+        judged = _COMPARED.match(line, found.end()) or line[: found.start() + 1].endswith("$(")
+        if not judged or _TESTING.search(word):
+            yield path
         if outermost and word in _TARGETS:
             name, pattern = _TARGETS[word]
             text = objects.text(base, posixpath.normpath(posixpath.join(folder, name))) or ""
