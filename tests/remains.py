@@ -10,11 +10,15 @@ from longrein.store import Store, ledger
 
 def kept(scratch):
     """Every file of the home folder, the ledger unpacked, and all that the model was sent."""
-    found = [path.read_bytes() for path in scratch.home.rglob("*") if path.is_file()]
+    return b"\n".join([*(path.read_bytes() for path in scratch.home.rglob("*") if path.is_file()), recorded(scratch)])
+
+
+def recorded(scratch):
+    """The ledger and the requests alone: the home folder also has copies of the project's own files."""
     with closing(Store.open(Places.find(scratch.home)).db) as db:
         rows = db.execute("SELECT body FROM events UNION ALL SELECT data FROM blobs")
     sent = (str(request.body).encode() for request in scratch.model.requests)
-    return b"\n".join([*found, *(ledger.unpack(data) for (data,) in rows), *sent])
+    return b"\n".join([*(ledger.unpack(data) for (data,) in rows), *sent])
 
 
 def kill_supervisor(scratch):

@@ -61,3 +61,13 @@ def test_a_steer_to_a_workflow_reaches_its_open_and_its_later_nodes(scratch, mod
     scratch.json("answer", waiting(scratch), "Yes.")
     assert scratch.json("wait", root)["state"] == "completed"
     assert [request.text.count("British") for request in model.requests] == [0, 1, 1]
+
+
+def test_a_steer_to_an_agent_reaches_the_tasks_that_it_is_waiting_for(scratch, model):
+    model.script([call("delegate", tasks=[{"role": "builder", "goal": "Leaf job"}]), GIVE_UP], when="Top job")
+    model.script([call("ask", question="Ready?"), GIVE_UP], when="Leaf job")
+    root = scratch.json("run", "Top job", "--role", "coordinator", "--no-check", exit=4)["id"]
+    scratch.json("steer", root, "Leave the schema alone.")
+    scratch.json("answer", waiting(scratch), "Yes.")
+    scratch.json("wait", root, exit=3)
+    assert [request.text.count("the schema alone") for request in model.requests] == [0, 0, 1, 1]

@@ -32,6 +32,7 @@ def held(scratch, *before):
         ([" "], "goal is empty"),
         (["x", "--model", "antropic/a"], "did you mean `anthropic`"),
         (["x", "--model", "gpt"], "provider/model"),
+        (["x", "--model", "github/x"], "is not a model"),
         (["x", "--model", "deepseek/a"], "DEEPSEEK_API_KEY"),
         (["x", "--role", "bilder"], "did you mean `builder`"),
         (["x", "--role", "broken"], "unknown key `wirte`; did you mean `write`"),

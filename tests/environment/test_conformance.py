@@ -56,8 +56,8 @@ def test_a_fix_is_made_checked_and_delivered_and_the_checkout_is_untouched(boxed
     assert (task["files"], task["checks"][0]["before"], task["verified"]) == (["calc.py", "notes.txt"], "failed", True)
     assert boxed.git("status", "--porcelain") == ""
     assert (NO_BOX in task["caveats"]) == (kind == "host")
-    (opened,) = boxed.events(task["id"], "box_opened")
-    assert opened["box"] == kind
+    boxes = {event.get("purpose"): event for event in boxed.events(task["id"], "box_opened")}
+    assert (opened := boxes[None])["box"] == boxes["checks"]["box"] == kind
     assert all(word in " ".join(opened["limits"]) for word in ("8 GB of memory", "4096 processes", "8 CPUs", "disk"))
 
 

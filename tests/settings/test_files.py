@@ -1,5 +1,6 @@
 import pytest
 
+from longrein.core.config import Project
 from longrein.core.errors import Problem
 from longrein.settings import files
 from longrein.settings.places import Places
@@ -49,6 +50,13 @@ def test_a_projects_role_is_held_against_the_users_own_of_that_name(roles):
         project_docs="extends: builder\nwrite: [docs/api/**, src/**]",
     )
     assert catalogue.widenings("docs") == ["write: src/**", "no longer hides: secret/"]
+
+
+def test_dropping_a_proof_or_raising_a_time_limit_is_a_widening(roles):
+    assert roles(project_fixer="extends: fixer\nreproduce: false").widenings("fixer") == [
+        "no longer reproduces the fault"
+    ]
+    assert Project(check_timeout_s=5000).widenings(Project()) == ["check_timeout_s: 5000"]
 
 
 @pytest.mark.parametrize(

@@ -47,6 +47,8 @@ def test_missed_times_add_up_to_one_run_and_a_lost_key_is_shown(scratch, model):
     due = scratch.json("schedule")[0]["next_at"]
     scratch.cli("down")
     assert "ANTHROPIC_API_KEY" in miss_years(scratch)
+    (alarm,) = scratch.json("guard", exit=1)
+    assert "nightly" in alarm["message"] and "ANTHROPIC_API_KEY" in alarm["message"]
 
     scratch.write({"key": model.key}, under=scratch.home)
     provider = f'[providers.anthropic]\nbase_url = "{model.url}"\nkey_file = "{scratch.home}/key"'
@@ -54,7 +56,7 @@ def test_missed_times_add_up_to_one_run_and_a_lost_key_is_shown(scratch, model):
     result = miss_years(scratch)
     (task,) = scratch.json("ls")
     assert result == f"started {task['id']}" and scratch.json("schedule")[0]["next_at"] == due
-    assert scratch.json("wait", task["id"])["outcome"] == "delivered"
+    assert scratch.json("wait", task["id"])["outcome"] == "delivered" and scratch.json("guard", exit=0) == []
 
 
 def test_mistakes_show_when_the_schedule_is_added(scratch):

@@ -100,6 +100,9 @@ def test_an_http_server_gets_its_token_which_stays_out_of_the_record_and_can_be_
     configure(scratch, "tracker", "[secrets.TRACKER]\nenv = 'TRACKER_TOKEN'", url=url, token="TRACKER")
     script = [call("tracker__whoami"), call("tracker__whoami"), GIVE_UP]
     id = run(scratch, script, *role(scratch, "verbs: [finish, tracker.*]"), exit=4)["id"]
+    assert scratch.json("show", id)["request"]["topic"] == "privileged" and not seen
+    scratch.cli("approve", id)
+    scratch.json("wait", id, exit=4)
     scratch.cli("approve", id)
     scratch.json("wait", id, exit=4)
     assert set(seen) == {f"Bearer {token}"}
@@ -115,7 +118,7 @@ def test_an_http_server_gets_its_token_which_stays_out_of_the_record_and_can_be_
 def test_a_server_has_its_own_grants_and_the_agent_has_none_of_them(scratch):
     scratch.env["TOY_TOKEN"] = "dummy-token-of-the-toy"
     host = scratch.model.url.removeprefix("http://")
-    options = toy(scratch, effect="read", hosts=[host], secrets=["TOY"])
+    options = toy(scratch, effect="read", hosts=[host], secrets=["TOY"], more="unattended: [secret:TOY]")
     with (scratch.home / "config.toml").open("a") as config:
         config.write("[secrets.TOY]\nenv = 'TOY_TOKEN'")
     reach = f"import socket; socket.create_connection(('127.0.0.1', {host.partition(':')[2]})); print('connected')"

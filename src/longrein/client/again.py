@@ -36,9 +36,8 @@ def continue_(client: Client, id: str, text: str) -> Task:
                 f"or start from it with `longrein run --base {contract.branch}`."
             )
     memory = e.Told("earlier_task", of_ended(client.store, client.objects(task), task))
-    steers = [event for event in events if isinstance(event, e.Steered)]
-    work = _work(client, task, contract.base, task.tree)
-    return client.queue(contract, memory, *steers, *work, key=task.key, priority=task.priority)
+    work = _work(client, task, contract.base, events)
+    return client.queue(contract, memory, *_amendments(events), *work, key=task.key, priority=task.priority)
 
 
 def retry(client: Client, id: str, from_call: str | None = None) -> Task:
@@ -48,15 +47,9 @@ def retry(client: Client, id: str, from_call: str | None = None) -> Task:
     if task.branch:
         contract = msgspec.structs.replace(contract, branch=None)
     before = list(takewhile(lambda event: not isinstance(event, e.Claimed), events))
-    trees = [
-        event.tree
-        for event in (_through(task, events, from_call) if from_call else before)
-        if isinstance(event, e.Checkpoint)
-    ]
     memory = [event for event in before if isinstance(event, e.Told | e.Planned)]
-    steers = [event for event in events if isinstance(event, e.Steered)]
-    work = _work(client, task, contract.base, trees[-1] if trees else contract.base)
-    return client.queue(contract, *memory, *steers, *work, key=task.key, priority=task.priority)
+    work = _work(client, task, contract.base, _through(task, events, from_call) if from_call else before)
+    return client.queue(contract, *memory, *_amendments(events), *work, key=task.key, priority=task.priority)
 
 
 def _ended(client: Client, id: str) -> tuple[Task, list[e.Event]]:
@@ -76,10 +69,17 @@ def _through(task: Task, events: list[e.Event], call: str) -> list[e.Event]:
     return events[: ends[call]] + [event for event in events if isinstance(event, e.Checkpoint) and event.call == call]
 
 
-def _work(client: Client, task: Task, base: str, tree: str) -> list[e.Event]:
-    """The events that put `tree` in the new task's workspace."""
-    if tree == base:
+def _amendments(events: list[e.Event]) -> list[e.Event]:
+    """What people added to the contract, and what they took from it."""
+    return [event for event in events if isinstance(event, e.Steered | e.Revoked)]
+
+
+def _work(client: Client, task: Task, base: str, events: list[e.Event]) -> list[e.Event]:
+    """The events that put the files, as these `events` left them, in the new task's workspace."""
+    made = [event for event in events if isinstance(event, e.Checkpoint)]
+    if not made or (tree := made[-1].tree) == base:
         return []
-    objects = client.objects(task)
-    files, diff = objects.paths(base, tree), client.store.put(task.id, objects.diff(base, tree)[:MAX_DIFF_BYTES])
+    # The diffs as they were recorded: only the sessions that made them knew every secret to take out.
+    patches = b"".join(client.store.blob(checkpoint.diff.sha256) for checkpoint in made)
+    files, diff = client.objects(task).paths(base, tree), client.store.put(task.id, patches[:MAX_DIFF_BYTES])
     return [e.Checkpoint(tree, files, diff, by=f"task {task.id}"), e.Kept(files)]

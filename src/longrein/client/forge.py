@@ -24,9 +24,9 @@ def destination(config: Config, where: Location, remote: str, base: str | None, 
         raise Problem(f"{where.root} has no git remote `{remote}`; add it, or name another with --remote.")
     if not github:
         return Destination(remote, url)
-    forge = models.resolve(config, "github/api")
+    forge = models.endpoint(config, f"{models.FORGE}/api")
     named = re.fullmatch(r"(.*)[:/]([\w.-]+/[\w.-]+?)(?:\.git)?/?", url)
-    if not named or (forge.base_url == models.PRESETS["github"].base_url and "github" not in named[1]):
+    if not named or (forge.base_url == models.PRESETS[models.FORGE].base_url and "github" not in named[1]):
         raise Problem(f"The remote {url} is not a repository on GitHub. For GitHub Enterprise, set GITHUB_API_URL.")
     ref = git.maybe("rev-parse", "--symbolic-full-name", "--verify", "--end-of-options", base or "HEAD") or ""
     branch = ref.removeprefix("refs/heads/").removeprefix(f"refs/remotes/{remote}/")

@@ -36,7 +36,7 @@ def login(client: Client, provider: str, key: str) -> str:
     """Keeps a key for reboots and schedules, and says where."""
     if not re.fullmatch(r"[!-~]+", key := key.strip()):
         raise Problem("That is not a key: it is empty, or has spaces or unusual characters in it.")
-    return keys.keep(client.config, models.resolve(client.config, f"{provider}/any"), key)
+    return keys.keep(client.config, models.endpoint(client.config, f"{provider}/any"), key)
 
 
 def roles(client: Client) -> Roles:

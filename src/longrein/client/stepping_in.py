@@ -5,14 +5,13 @@ from longrein.client.submission import MAX_GOAL
 from longrein.core import events as e
 from longrein.core import leases
 from longrein.core.errors import Problem
-from longrein.core.role import MODEL_RUNNERS
 from longrein.core.task import Task
 from longrein.session.progress import Verdicts
 from longrein.store import Store
 
 
 def steer(client: Client, id: str, text: str) -> Task:
-    """A task that has no model of its own, such as a workflow, passes the words to all that are open beneath it."""
+    """The words bind the task and all that are open beneath it, as they do those that it starts later."""
     store, text = client.store, text.strip().encode(errors="replace").decode()
     if not 0 < len(text) <= MAX_GOAL:
         raise Problem(f"Say what the task should do, in at most {MAX_GOAL:,} characters.")
@@ -20,8 +19,7 @@ def steer(client: Client, id: str, text: str) -> Task:
         task = client.unfinished(id)
         if task.state == "verifying" and _is_delivering(store, task):
             raise Problem(f"Task {task.id} is already being delivered; add to it afterwards with `longrein continue`.")
-        listens = store.contract(task).role.runner in MODEL_RUNNERS
-        for member in [task] if listens else store.subtree(task):
+        for member in store.subtree(task):
             if not member.ended:
                 store.append(member.id, e.Steered(text, client.by))
     client.wake(task)

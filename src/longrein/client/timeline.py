@@ -12,7 +12,7 @@ Layer = Literal["proposed", "executed", "verified", "person", "longrein"]
 WIDTH = 160
 PHASES: dict[e.Phase, str] = {
     "before": "on the base",
-    "after": "on the change",
+    "after": "after the work",
     "base_tests": "with the base's tests",
     "without_fix": "with the new test alone",
     "with_fix": "with the fix",
@@ -46,7 +46,7 @@ def content(store: Store, event: e.Event) -> str:
             return store.blob(blob.sha256).decode(errors="backslashreplace")
         case e.CallEnded(text=text) | e.Replied(text=text) | e.Opened(opening=text) | e.Returned(details=text):
             return text
-        case e.Prompted(text=text) | e.Reported(text=text):
+        case e.Prompted(text=text) | e.Reported(text=text) | e.Told(text=text):
             return text
         case e.CallStarted(arguments=arguments) if len(str(arguments)) > WIDTH or len(arguments) > 1:
             return "\n".join(f"{name}: {value}" for name, value in arguments.items())
@@ -106,6 +106,14 @@ def _describe(event: e.Event) -> Line:
             return Line("longrein", f"planned {some([node.id for node in event.workflow.nodes], 12)}")
         case e.Spawned():
             return Line("executed", f"started {event.name} as task {event.child}")
+        case e.ChildEnded():
+            return Line("longrein", f"{event.name} (task {event.child}) ended as {event.outcome}")
+        case e.Waiting():
+            return Line("longrein", f"waiting: {event.reason}" if event.until else f"waiting for {event.reason}")
+        case e.Told(about="person"):
+            return Line("person", f"said: {event.text}")
+        case e.Told():
+            return Line("longrein", f"told the agent: {event.text}")
         case e.NodeEnded():
             return Line("longrein", f"{event.node} {event.status} {event.reason}", event.status == "failed")
         case e.Decided():
@@ -130,7 +138,7 @@ def _describe(event: e.Event) -> Line:
         case e.Moved():
             return Line("longrein", f"{event.state} {event.reason}")
         case e.BoxOpened():
-            return Line("longrein", f"opened a box: {event.box}, {event.profile}")
+            return Line("longrein", f"opened a box for {event.purpose}: {event.box}, {event.profile}")
         case e.Opened():
             return Line("longrein", f"opened a conversation with {event.model}")
         case e.Compacted():

@@ -4,17 +4,16 @@ import asyncio
 import math
 import time
 from collections.abc import Callable
-from functools import partial
 
 import msgspec
 
 from longrein.client.client import Client
+from longrein.client.redaction import redactor
 from longrein.client.stepping_in import leases_of
 from longrein.core import events as e
 from longrein.core import leases
 from longrein.core.contract import Contract
 from longrein.core.errors import Problem
-from longrein.core.redaction import Redactor
 from longrein.core.task import Task
 from longrein.core.text import head_and_tail, some
 from longrein.environment.box.terminal import attach
@@ -22,9 +21,7 @@ from longrein.environment.dependencies import set_up
 from longrein.environment.opening import OpenBox
 from longrein.environment.outfit import Outfit
 from longrein.environment.workspace import Capture
-from longrein.session.secrets import salt
 from longrein.session.session import MAX_DIFF_BYTES
-from longrein.settings import keys, secrets
 from longrein.trees.git import Git
 
 # The notice of a person's changes stays in the prompt for the rest of the task.
@@ -91,10 +88,7 @@ def take_over(client: Client, id: str, command: str | None, say: Say) -> Task:
 
 
 def _record(client: Client, contract: Contract, task: Task, tree: str) -> None:
-    store, objects, config = client.store, client.objects(task), client.config
-    known = [keys.from_environment(config, model) or "" for model in contract.keyed]
-    known += secrets.from_environment(config).values()
-    redact = Redactor(known, contract.role.redact, partial(salt, client.places))
+    store, objects, redact = client.store, client.objects(task), redactor(client, contract)
     files, patch = objects.paths(task.tree, tree), objects.diff(task.tree, tree)
     with store.db.transaction():
         if (now := store.get(task.id)).state == "paused" and now.tree == task.tree:

@@ -15,6 +15,7 @@ from mcp.server.stdio import stdio_server
 from msgspec import Meta
 
 from longrein.client import Client
+from longrein.client.redaction import redacted_diff
 from longrein.client.timeline import describe
 from longrein.console.api import Json, Limit, Seq
 from longrein.console.operation import Operation
@@ -73,7 +74,7 @@ def log(client: Client, id: str, after: Seq = 0, limit: Limit = 100) -> Json:
 
 def diff(client: Client, id: str) -> Json:
     """A task's changes, delivered or not."""
-    patch = client.diff(_own(client, id).id).decode(errors="backslashreplace")
+    patch = redacted_diff(client, _own(client, id)).decode(errors="backslashreplace")
     return {"diff": head_and_tail(patch, MAX_DIFF, f"`longrein diff {id}`")}
 
 

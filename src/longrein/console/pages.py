@@ -14,6 +14,7 @@ from longrein.client.blame import blame
 from longrein.client.grants import grants
 from longrein.client.graph import nodes
 from longrein.client.pools import survey
+from longrein.client.redaction import redacted_diff
 from longrein.console import diffs, graph, markup, steps
 from longrein.console.api import Seq
 from longrein.console.operation import Operation
@@ -155,7 +156,10 @@ def export(client: Client, id: str) -> File:
 def report(client: Client, task: Task) -> str:
     """The task and all beneath it as one page, which has no script and loads nothing."""
     store = client.store
-    views = [_view(client, member, list(store.entries(member.id)), WHOLE_DIFF_LINES) for member in store.subtree(task)]
+    views = [
+        _view(client, member, list(store.entries(member.id)), WHOLE_DIFF_LINES, for_others=True)
+        for member in store.subtree(task)
+    ]
     return markup.render(
         "report.html",
         None,
@@ -178,7 +182,9 @@ def _row(client: Client, task: Task) -> Row:
     return Row(task, client.store.spend(task), why, whose.party if whose else None)
 
 
-def _view(client: Client, task: Task, entries: list[e.Entry], diff_lines: int) -> dict[str, Any]:
+def _view(
+    client: Client, task: Task, entries: list[e.Entry], diff_lines: int, *, for_others: bool = False
+) -> dict[str, Any]:
     store = client.store
     contract = None if task.purged else store.contract(task)
     drawn, waiting = _nodes(client, task, contract), client.needing_a_person(task)
@@ -196,7 +202,7 @@ def _view(client: Client, task: Task, entries: list[e.Entry], diff_lines: int) -
         "more_nodes": len(drawn[NODES:]),
         "steps": steps.steps(entries),
         "first": entries[0].seq if entries else 1,
-        "diff": _diff(client, task, diff_lines),
+        "diff": _diff(client, task, diff_lines, for_others=for_others),
     }
 
 
@@ -228,19 +234,20 @@ def _nodes(client: Client, task: Task, contract: Contract | None) -> list[graph.
     ]
 
 
-def _diff(client: Client, task: Task, lines: int) -> diffs.Diff | None:
+def _diff(client: Client, task: Task, lines: int, *, for_others: bool = False) -> diffs.Diff | None:
     """None if its trees are gone. A live page asks for the same diff with each event, so the latest are kept."""
     if task.purged:
         return None
     if task.tree == task.base:
         return diffs.parse("", lines)
     key = (task.base, task.tree, lines)
-    if not (found := _diffs.get(key)):
+    if for_others or not (found := _diffs.get(key)):
         try:
-            found = diffs.parse(client.diff(task.id).decode(errors="backslashreplace"), lines)
+            patch = redacted_diff(client, task) if for_others else client.diff(task.id)
+            found = diffs.parse(patch.decode(errors="backslashreplace"), lines)
         except (Fault, Problem):
             return None
-        if client.get(task.id).tree == task.tree:
+        if not for_others and client.get(task.id).tree == task.tree:
             _diffs[key] = found
         with suppress(KeyError):
             while len(_diffs) > CACHED_DIFFS:

@@ -88,6 +88,7 @@ class Project(Table, frozen=True):
         found += [
             f"{key}: {getattr(self, key)}" for key in ("box", "image") if getattr(self, key) != getattr(ceiling, key)
         ]
+        found += [f"check_timeout_s: {self.check_timeout_s:g}"] * (self.check_timeout_s > ceiling.check_timeout_s)
         for key in ("include", "mounts", "env", "ports", "setup_hosts"):
             found += [f"{key}: {entry}" for entry in getattr(self, key) if entry not in getattr(ceiling, key)]
         found += [f"setup: {self.setup}"] * bool(self.setup and self.setup_hosts and self.setup != ceiling.setup)

@@ -342,6 +342,7 @@ class BoxOpened(Event, frozen=True):
     mounts: tuple[str, ...]
     limits: tuple[str, ...]
     versions: dict[str, str]
+    purpose: Literal["the work", "checks", "a verb"] = "the work"
 
 
 class ToolsListed(Event, frozen=True):

@@ -1,6 +1,7 @@
 """Finds secrets in output, and puts a marker in the place of each."""
 
 import base64
+import copy
 import hmac
 import json
 import re
@@ -57,6 +58,12 @@ class Redactor:
     def text(self, text: str) -> str:
         return self(text.encode(errors="replace")).decode(errors="replace")
 
+    def also(self, patterns: Iterable[str]) -> "Redactor":
+        """The same, with another role's patterns besides."""
+        wider = copy.copy(self)
+        wider._patterns = [*self._patterns, *map(re.compile, patterns)]
+        return wider
+
     def originals(self, data: bytes) -> dict[str, str]:
         """What each marker stands for in the redacted form of `data`."""
         found = (data[start:end] for start, end in self._spans(data))
@@ -80,7 +87,8 @@ class Redactor:
                 yield from (found.span() for found in re.finditer(re.escape(form), data))
         for start, rest in _SHAPES.items():
             if start in data:
-                shape = b"%s(?<![A-Za-z0-9]%s)%s" % (start, start, rest)
+                # It must begin a word, which in JSON may come after an escape such as `\n`.
+                shape = rb"%s(?:(?<![A-Za-z0-9]%s)|(?<=\\[nrt]%s))%s" % (start, start, start, rest)
                 yield from (found.span() for found in re.finditer(shape, data))
         text = data.decode(errors="surrogateescape") if self._patterns else ""
         for pattern in self._patterns:

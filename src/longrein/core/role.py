@@ -134,6 +134,7 @@ def widenings(role: Role, ceiling: Role) -> list[str]:
         found += [f"declares {name}: {msgspec.json.encode(verb).decode()}"] * (verb != ceiling.declared.get(name))
     found += [f"no longer asks first: {verb}" for verb in ceiling.ask_first if verb not in role.ask_first]
     found += [f"no longer checks: {check}" for check in ceiling.checks if check not in role.checks]
+    found += ["no longer reproduces the fault"] * (ceiling.reproduce and not role.reproduce)
     if role.prometheus and role.prometheus != ceiling.prometheus:
         found.append(f"prometheus: {msgspec.json.encode(role.prometheus).decode()}")
     for key, limit in msgspec.structs.asdict(role.limits).items():

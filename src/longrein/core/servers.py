@@ -52,12 +52,16 @@ class Server(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True
         return bool(self.command) and (not (self.hosts or self.secrets) if self.workspace is None else self.workspace)
 
     @property
+    def all_secrets(self) -> tuple[str, ...]:
+        return (self.token,) if self.token else self.secrets
+
+    @property
     def recordable(self) -> "Server":
         """Without the parts in which people put keys. A contract is stored and exported, and holds only this."""
         return replace(self, env={}, url=self.url and self.url.partition("?")[0])
 
     def __str__(self) -> str:
-        grants = {"network": self.hosts, "secrets": self.secrets or filter(None, [self.token]), "mounts": self.mounts}
+        grants = {"network": self.hosts, "secrets": self.all_secrets, "mounts": self.mounts}
         listed = [f"{label}: {text}" for label, entries in grants.items() if (text := " ".join(entries))]
         sees = ["sees the workspace"] * self.sees_workspace
         return "; ".join([self.url or shlex.join(self.command), *sees, *listed])

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import msgspec
 
 from longrein.core import events as e
-from longrein.core import leases
+from longrein.core import leases, servers
 from longrein.core.contract import Contract
 from longrein.core.errors import Problem
 from longrein.core.hosts import Registry
@@ -77,7 +77,8 @@ class Authority:
     async def admit(self) -> e.Step | None:
         """Takes out the leases that the contract gives. A step if the task cannot start without a person."""
         session, role = self._session, self._submitted.role
-        needed = leases.secrets_of(role)
+        used = servers.named(role.verbs, self._submitted.servers).values()
+        needed = dict.fromkeys((*leases.secrets_of(role), *(name for server in used for name in server.all_secrets)))
         if attended := [name for name in needed if f"secret:{name}" not in role.unattended]:
             if not (answer := session.answer("privileged")):
                 uses = {name: str(secrets.described(session.services.config, name)) for name in attended}
@@ -151,7 +152,8 @@ class Authority:
         hidden = whole and self.hosts and session.objects.unreadable(tree, session.contract.scope, "")
         outfit = Outfit(Keeper(session), self.registries, leases.forwarded(self._submitted) if hidden else self.hosts)
         prepared = await self.set_up(tree if tree == self._submitted.base else session.task.tree)
-        return await self._open(session.contract, tree, outfit, prepared, checks=True, whole=whole)
+        box = await self._open(session.contract, tree, outfit, prepared, checks=True, whole=whole)
+        return await self._recorded(box, "checks")
 
     async def outfit(self, hosts: Sequence[str], names: Sequence[str], keeper: Keeper | None = None) -> Outfit:
         """For a box apart from the agent's. A secret with a `url` gets a gateway; one without is a real variable."""
@@ -185,7 +187,8 @@ class Authority:
         role = msgspec.structs.replace(session.contract.role, read=(), write=()) if blind else session.contract.role
         contract = msgspec.structs.replace(session.contract, role=role, settings=settings)
         prepared = None if blind else await self.set_up(self._submitted.base if tree else contract.snapshot.tree)
-        return await self._open(contract, tree or contract.snapshot.tree, outfit, prepared)
+        box = await self._open(contract, tree or contract.snapshot.tree, outfit, prepared)
+        return await self._recorded(box, "a verb")
 
     async def set_up(self, tree: str) -> Prepared | None:
         session, keeper = self._session, Keeper(self._session)
@@ -204,6 +207,14 @@ class Authority:
         return await OpenBox.open(
             self._session.services.places, contract, tree, outfit=outfit, prepared=prepared, **how
         )
+
+    async def _recorded(self, box: OpenBox, purpose: str) -> OpenBox:
+        try:
+            self._session.record(msgspec.structs.replace(box.event(), purpose=purpose))
+        except Exception:
+            await box.close()
+            raise
+        return box
 
     async def _gateways(self, names: Iterable[str]) -> tuple["Gateway", ...]:
         config = self._session.services.config

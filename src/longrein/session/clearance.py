@@ -1,4 +1,4 @@
-"""What a change must pass before its checks: it holds no secret, and its dependencies can be installed afresh."""
+"""What a change must pass before its checks: no secret added or lost, and dependencies that install afresh."""
 
 import asyncio
 
@@ -16,6 +16,9 @@ async def objection(session: Session, caveats: list[str]) -> e.Returned | None:
     if leaks := await asyncio.to_thread(secrets.leaks, contract.base, tree):
         reason = secrets.redact.text(f"The change adds a secret to {some(leaks)}, so it cannot be delivered.")
         return e.Returned("not_delivered", reason, "Take it out. Code should read a secret from its environment.")
+    if damaged := await asyncio.to_thread(secrets.overwritten, contract.base, tree):
+        reason = f"The change replaces withheld text in {some(damaged)} with its `[redacted:…]` marker."
+        return e.Returned("not_delivered", reason, "Restore the file, and change it with `edit`.")
     if paths := dependencies.changed(session.objects, contract, contract.base, tree):
         try:
             fresh = await session.authority.set_up(tree)

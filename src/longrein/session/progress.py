@@ -21,7 +21,7 @@ class Calls:
                 self.rehearsed[event.call] = event.text
             case e.CallEnded():
                 self.ended[event.call] = event
-            case e.BoxOpened():
+            case e.BoxOpened(purpose="the work"):
                 self.box_used = False
             case e.Compacted():
                 self.broken_invariants = event.broken

@@ -7,7 +7,7 @@ from functools import cache, partial
 from typing import TYPE_CHECKING, Any
 
 from longrein.core.errors import Problem
-from longrein.core.redaction import MARKER, Redactor
+from longrein.core.redaction import MARK, MARKER, Redactor
 from longrein.core.secrets import address
 from longrein.environment import locks
 from longrein.session.verb import Use, Verb
@@ -52,20 +52,20 @@ class Secrets:
 
     async def restored(self, use: Use, verb: Verb, arguments: dict[str, Any]) -> dict[str, Any]:
         """The arguments of a call that writes a file, with each marker turned back into what that file holds."""
-        texts = {name: text for name, text in arguments.items() if isinstance(text, str) and MARKER.search(text)}
-        if not texts or verb.effect != "workspace" or verb.makes_calls:
+        if verb.effect == "read" or verb.makes_calls or not (markers := MARKER.findall(repr(arguments))):
             return arguments
         data = b""
         if verb.writes:
             with suppress(OSError):
                 data = await (await use.session.box()).box.read(use.path(arguments[verb.writes]), MAX_RESTORED_BYTES)
         originals = {marker: marker for marker in MARKER.findall(data.decode("latin-1"))} | self.redact.originals(data)
-        for marker in MARKER.findall(" ".join(texts.values())):
+        for marker in markers:
             if marker not in originals:
                 raise Problem(
                     f"{marker} stands for text that is withheld from you. It can only stay where it is, in an `edit` "
                     "or a `write` of the file that holds it."
                 )
+        texts = {name: text for name, text in arguments.items() if isinstance(text, str)}
         return arguments | {name: MARKER.sub(lambda found: originals[found[0]], text) for name, text in texts.items()}
 
     def leaks(self, old: str, new: str) -> list[str]:
@@ -76,6 +76,15 @@ class Secrets:
             if change.new and (held := [form for form in known if form in after]):
                 before = change.path.encode(errors="replace") + objects.read(change.old.id) if change.old else b""
                 found += [change.path] * any(after.count(form) > before.count(form) for form in held)
+        return found
+
+    def overwritten(self, old: str, new: str) -> list[str]:
+        """The files in which a change puts a marker in the place of what it stands for. Blocks."""
+        objects, found = self._session.objects, []
+        for path, before, after in objects.changes(old, new):
+            if before and after and MARK.encode() in (data := objects.read(after.id)):
+                withheld = self.redact.originals(objects.read(before.id))
+                found += [path] * any(marker.encode() in data for marker in withheld)
         return found
 
 

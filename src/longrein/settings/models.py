@@ -9,6 +9,7 @@ from longrein.core.documents import nearest
 from longrein.core.errors import Problem
 
 APIS = ("messages", "responses", "chat")
+FORGE = "github"
 
 
 class Provider(NamedTuple):
@@ -32,7 +33,7 @@ PRESETS = {
         "chat", "https://generativelanguage.googleapis.com/v1beta/openai", "GEMINI_API_KEY", "", "gemini-pro-latest"
     ),
     # No model is behind it: it is here so that its token is found, kept and bound like any other key.
-    "github": Provider("chat", "https://api.github.com", "GITHUB_TOKEN", "GITHUB_API_URL"),
+    FORGE: Provider("chat", "https://api.github.com", "GITHUB_TOKEN", "GITHUB_API_URL"),
     "groq": Provider("chat", "https://api.groq.com/openai/v1", "GROQ_API_KEY"),
 }
 
@@ -40,7 +41,7 @@ PRESETS = {
 def provider(config: Config, name: str) -> Provider:
     """A provider as the user has it: the environment over their config over the preset."""
     if name not in PRESETS and name not in config.providers:
-        known = [*PRESETS, *config.providers]
+        known = [known for known in (*PRESETS, *config.providers) if known != FORGE]
         raise Problem(f"There is no provider `{name}` (there are {', '.join(known)}){nearest(name, known)}")
     preset, own = PRESETS.get(name, Provider("chat", "")), config.providers.get(name, ProviderConfig())
     base_url = os.environ.get(preset.url_env) or own.base_url or preset.base_url
@@ -53,6 +54,13 @@ def provider(config: Config, name: str) -> Provider:
 
 
 def resolve(config: Config, name: str) -> Model:
+    if name.partition("/")[0].lower() == FORGE:
+        raise Problem(f"`{name}` is not a model: `{FORGE}` is only for issues and pull requests.")
+    return endpoint(config, name)
+
+
+def endpoint(config: Config, name: str) -> Model:
+    """Anything that takes a key: a model, or the forge."""
     prefix, _, model = name.partition("/")
     if not model:
         raise Problem(f"A model is named `provider/model`, as in `anthropic/claude-sonnet-5-6`, and not `{name}`.")

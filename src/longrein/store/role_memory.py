@@ -51,7 +51,7 @@ def forget(store: Store, notes: list[Remembered]) -> None:
 
 def _audience(contract: Contract) -> dict[str, str]:
     role, settings = contract.role, contract.settings
-    files = (role.read, role.hide, role.reveal, role.sources, settings.include, settings.mounts)
+    files = (role.read, role.hide, role.reveal, role.redact, role.sources, settings.include, settings.mounts)
     beyond = (role.hosts, role.secrets, tuple(verb for verb in role.verbs if "." in verb))
     scope = ledger.digest(msgspec.json.encode([sorted(set(entries)) for entries in (*files, *beyond)]))
     return {"project": contract.snapshot.root, "role": role.name, "scope": scope}

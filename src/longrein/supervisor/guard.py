@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator
 
+import msgspec
 from msgspec import Struct
 
 from longrein.core import chat
 from longrein.core.config import Config
+from longrein.core.schedule import Schedule
 from longrein.core.text import counted, one_line
 from longrein.environment import machine
 from longrein.settings.places import Places
@@ -23,10 +25,15 @@ class Alarm(Struct, frozen=True):
     kind: str
     message: str
     task: str | None = None
+    schedule: str | None = None
+
+    @property
+    def subject(self) -> str:
+        return f"{self.kind}/{self.task or self.schedule or ''}"
 
     def id(self, now: float) -> str:
         """Under which it is sent to people: once a day, whoever notices it."""
-        return f"{self.kind}/{self.task or ''}/{now // 86_400:.0f}"
+        return f"{self.subject}/{now // 86_400:.0f}"
 
 
 def of_machine(places: Places, config: Config) -> list[Alarm]:
@@ -41,6 +48,7 @@ def of_store(places: Places, store: Store, config: Config, *, supervised: bool) 
         *_stalled(store, config),
         *_unanswered(store, config),
         *_growing(store),
+        *_failed_schedules(store),
     ]
 
 
@@ -77,6 +85,14 @@ def _unanswered(store: Store, config: Config) -> Iterator[Alarm]:
         if (hours := (store.db.now() - task.updated) / 3600) > config.guard.unanswered_hours:
             asked = one_line(task.waiting_on or "", 200)
             yield Alarm("unanswered", f"Task {task.id} has waited {hours:.0f} h for a person: {asked}", task.id)
+
+
+def _failed_schedules(store: Store) -> Iterator[Alarm]:
+    """A command that starts no task leaves nothing else to be seen."""
+    for record, _, _, result in store.db.run("schedules"):
+        if result and result.startswith("failed"):
+            schedule = msgspec.json.decode(record, type=Schedule)
+            yield Alarm("schedule", f"The schedule {schedule.name} in {schedule.project} {result}", None, schedule.id)
 
 
 def _growing(store: Store) -> Iterator[Alarm]:

@@ -14,7 +14,7 @@ from longrein.client import Client
 def command(id: str, grant: str | None, as_json: bool) -> None:
     """Take a grant from a task and all beneath it, or with no GRANT every one.
 
-    GRANT is host:NAME[:PORT], secret:NAME or write:GLOB. Open connections are closed.
+    GRANT is host:NAME[:PORT], secret:NAME, write:GLOB or source:FOLDER. Open connections are closed.
     """
     client = Client()
     show_task(client, client.revoke(id, grant), as_json)

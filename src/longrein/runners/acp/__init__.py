@@ -1,6 +1,7 @@
 """The acp runner: another agent, such as Codex, works inside the box as the hands of a role."""
 
 from longrein.core import events as e
+from longrein.core.errors import Fault
 from longrein.runners.acp.dialogue import Dialogue
 from longrein.runners.acp.process import AgentProcess
 from longrein.runners.acp.watch import Watch
@@ -26,6 +27,8 @@ RESTARTED = "An earlier attempt at this task was cut short. What it changed is s
 
 
 async def run(session: Session) -> e.Step:
+    if session.contract.role.redact:  # Its parent's, or that of a role written in place.
+        raise Fault("This task has `redact`, which cannot be applied to what another agent reads.")
     dialogue = session.view(Dialogue)
     if step := await session.gate.call_all(list(dialogue.unanswered.values())) or budget.exhausted(session):
         return step

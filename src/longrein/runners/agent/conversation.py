@@ -77,6 +77,8 @@ class Conversation:
                 self.idle_replies = 0
                 del self.untold_steers[: event.about == "steer"]
                 self._say(event.text, standing=True)
+            case e.Told(about="box") if event.text in self._held:
+                pass
             case e.Told():
                 self.idle_replies += event.about == "bad_call"
                 self._say(event.text, standing=event.about == "earlier_task")

@@ -122,7 +122,7 @@ def guides(session: Session) -> Iterator[str]:
             if item and item.mode == SYMLINK:
                 path = posixpath.normpath(posixpath.join(folder, objects.read(item.id).decode(errors="replace")))
             if contract.scope.readable(path) and (text := objects.text(contract.base, path)):
-                text = text.replace("\r\n", "\n").strip()
+                text = session.authority.secrets.redact.text(text).replace("\r\n", "\n").strip()
                 cut = f"\n[Cut here. Read the rest in {path}.]" * (len(text) > MAX_GUIDE)
                 yield f"# The project's guidance, from {path}\n{text[:MAX_GUIDE]}{cut}"
                 break

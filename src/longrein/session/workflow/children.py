@@ -1,4 +1,4 @@
-"""Starts child tasks. Each inherits its parent's prohibitions, protected and hidden paths, and budget."""
+"""Starts child tasks. Each inherits its parent's prohibitions, protected and hidden paths, redaction and budget."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -34,8 +34,8 @@ def contract_for(
     checks: tuple[Check, ...] = (),
     timeout_s: float | None = None,
 ) -> Contract:
-    if parent.role.hide:
-        role = msgspec.structs.replace(role, hide=tuple(dict.fromkeys(role.hide + parent.role.hide)))
+    withheld = {key: tuple(dict.fromkeys(getattr(role, key) + getattr(parent.role, key))) for key in ("hide", "redact")}
+    role = msgspec.structs.replace(role, **withheld)
     return msgspec.structs.replace(
         parent,
         goal=goal,

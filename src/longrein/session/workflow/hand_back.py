@@ -71,7 +71,8 @@ def intent_lines(intent: Intent | None) -> list[str]:
 def diff(session: Session, child: Task, reader: Scope) -> str:
     objects = session.objects
     seen = {path: new for path, _, new in objects.changes(child.base, child.tree) if reader.readable(path)}
-    patch = objects.diff(child.base, objects.edit(child.base, seen)).decode(errors="replace") if seen else ""
+    redact = session.authority.secrets.redact.also(session.store.contract(child).role.redact)
+    patch = redact(objects.diff(child.base, objects.edit(child.base, seen))).decode(errors="replace") if seen else ""
     return patch[:MAX_DIFF] + "\n[cut]" * (len(patch) > MAX_DIFF)
 
 

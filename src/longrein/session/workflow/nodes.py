@@ -11,6 +11,7 @@ from longrein.core.contract import Check
 from longrein.core.errors import Problem
 from longrein.core.graph import Graph, Vertex
 from longrein.core.handover import APPROVAL, Handover, startable, workflow_role
+from longrein.core.redaction import Redactor
 from longrein.core.role import MODEL_RUNNERS
 from longrein.core.text import one_line
 from longrein.core.validation import role_of
@@ -67,7 +68,8 @@ def _child(session: Session, graph: Graph, vertex: Vertex, base: str, plan: Work
     elif isinstance(node.approval, str):
         heading = node.approval
     elif for_a_model:
-        heading, handover = _briefing(graph, node, heading, handover), Handover()
+        redact = session.authority.secrets.redact.also(role.redact)
+        heading, handover = _briefing(graph, node, heading, handover, redact), Handover()
     attempt = graph.runs.get(node.id, 0) + 1
     contract = contract_for(parent, role, heading, base, handover, checks, None if plan else node.timeout_s)
     return Child(node.id if attempt == 1 else f"{node.id}#{attempt}", contract, node.id, plan)
@@ -89,7 +91,7 @@ def _inputs(session: Session, graph: Graph, node: Node, handed: Handover, *, ful
     return {id: hand_back.of_node(session, graph.vertices[id], scope) for id in ids}
 
 
-def _briefing(graph: Graph, node: Node, heading: str, handover: Handover) -> str:
+def _briefing(graph: Graph, node: Node, heading: str, handover: Handover, redact: Redactor) -> str:
     parts = [heading]
     if graph.workflow.goal:
         parts.append(f"Do only that. It is one step of a workflow whose whole goal is:\n{graph.workflow.goal}")
@@ -102,7 +104,7 @@ def _briefing(graph: Graph, node: Node, heading: str, handover: Handover) -> str
     if handover.failure:
         parts.append("An earlier attempt failed. Read why below, and put that right.")
         data["the failure"] = handover.failure
-    return "\n\n".join([*parts, hand_back.as_data(data, hand_back.MAX_BRIEFING)] if data else parts)
+    return "\n\n".join([*parts, redact.text(hand_back.as_data(data, hand_back.MAX_BRIEFING))] if data else parts)
 
 
 def _items(session: Session, graph: Graph, node: Node) -> Workflow:

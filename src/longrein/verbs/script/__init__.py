@@ -15,6 +15,7 @@ from msgspec import Meta, Struct
 
 from longrein.core import events as e
 from longrein.core.errors import Problem
+from longrein.core.redaction import MARKER
 from longrein.core.text import counted
 from longrein.environment.box.commands import MAX_STORED_BYTES
 from longrein.environment.box.lines import Lines
@@ -44,25 +45,25 @@ async def script(use: Use, code: Annotated[str, Meta(min_length=1)]) -> Result |
     let them depend on the time, chance or threads."""
     verbs = await use.session.gate.verbs()
     offered = {name: held.schema.parameters for name, held in verbs.items() if name not in NOT_FROM_A_SCRIPT}
-    return await _Run(use).to_its_end(code, {name: [*schema.get("properties", ())] for name, schema in offered.items()})
+    return await _Run(use, code).to_its_end({name: [*schema.get("properties", ())] for name, schema in offered.items()})
 
 
 class _Run:
-    def __init__(self, use: Use) -> None:
-        self._use, self._session = use, use.session
+    def __init__(self, use: Use, code: str) -> None:
+        self._use, self._session, self._code = use, use.session, code
         self._printed, self._dropped, self._made = bytearray(), 0, 0
         calls, asked = self._session.view(Calls), self._session.view(Answers).asked
         # An id is `PARENT.NUMBER.DIGEST`, so neither a result nor an approval can pass to a call that differs.
         ours = re.compile(rf"{re.escape(use.call)}\.(\d+)\.[0-9a-f]+").match
         self._recorded = {int(id[1]): id[0] for id in map(ours, (*calls.starts, *calls.ended, *asked)) if id}
 
-    async def to_its_end(self, code: str, offered: dict[str, list[str]]) -> Result | e.Step:
+    async def to_its_end(self, offered: dict[str, list[str]]) -> Result | e.Step:
         box = await (await self._session.box()).ready()
         argv = [box.python, "-u", "-s", "-c", (Path(__file__).parent / "guest.py").read_text()]
         # A fixed seed keeps the order of a set the same in a replay.
         guest = Lines(box, argv, env={"PYTHONHASHSEED": "0"}, on_errors=self._print)
         try:
-            await guest.send(msgspec.json.encode({"code": code, "verbs": offered}))
+            await guest.send(msgspec.json.encode({"code": self._code, "verbs": offered}))
             if step := await self._serve(guest):
                 return step
             remark = f"[exit code {guest.exit_code}]" if guest.exit_code != 0 else ""
@@ -106,7 +107,19 @@ class _Run:
         id = f"{self._use.call}.{self._made}.{digest}"
         if self._recorded.get(self._made, id) != id:
             raise self._diverged(f"its call number {self._made} is not the one that it made before")
-        return e.Call(id, wanted.verb, msgspec.json.encode(wanted.arguments).decode())
+        return e.Call(id, wanted.verb, msgspec.json.encode(self._redacted(wanted.arguments)).decode())
+
+    def _redacted(self, value: Any) -> Any:
+        """A script can read files by itself, and its arguments are recorded. What the model wrote is left as it is."""
+        if isinstance(value, dict):
+            return {key: self._redacted(each) for key, each in value.items()}
+        if isinstance(value, list):
+            return list(map(self._redacted, value))
+        if not isinstance(value, str):
+            return value
+        redact = self._session.authority.secrets.redact
+        own = {marker: text for marker, text in redact.originals(value.encode()).items() if text in self._code}
+        return MARKER.sub(lambda found: own.get(found[0], found[0]), redact.text(value))
 
     def _refuse(self, call: e.Call) -> e.CallEnded:
         earlier = self._session.view(Calls).ended.get(call.id)
