@@ -6,7 +6,7 @@ from typing import NoReturn
 
 import click
 
-from longrein.cli.output import Styled, duration, field, say, say_json, width
+from longrein.cli.output import Styled, field, say, say_json, width
 from longrein.cli.screens import show_line, show_task, spent
 from longrein.client import Client, graph
 from longrein.client.report import exit_code
@@ -14,7 +14,7 @@ from longrein.client.timeline import describe
 from longrein.core import events as e
 from longrein.core import reach
 from longrein.core.task import Task
-from longrein.core.text import one_line
+from longrein.core.text import duration, one_line
 
 EXIT_INTERRUPTED = 130
 MAX_LIVE_TASKS = 10

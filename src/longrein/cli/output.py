@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import click
 import msgspec
 
-from longrein.core.text import one_line, plain, plain_json
+from longrein.core.text import duration, one_line, plain, plain_json
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 task_argument = click.argument("id")
@@ -61,13 +61,6 @@ def field(label: str, text: str | Styled, indent: int = 10) -> None:
     lines = [part for line in plain(cell.text).splitlines() for part in wrapper.wrap(line)]
     for number, line in enumerate(lines):
         say(Styled(("" if number else label).ljust(indent), dim=True), cell._replace(text=line))
-
-
-def duration(seconds: float) -> str:
-    for unit, size in (("d", 86400), ("h", 3600), ("min", 60)):
-        if seconds >= 2 * size:
-            return f"{seconds / size:.0f} {unit}"
-    return f"{seconds:.0f} s"
 
 
 def ago(moment: float) -> str:

@@ -6,12 +6,12 @@ from collections.abc import Callable, Iterable
 import click
 import msgspec
 
-from longrein.cli.output import Styled, ago, duration, field, json_option, say, say_json, table, task_argument, width
+from longrein.cli.output import Styled, ago, field, json_option, say, say_json, table, task_argument, width
 from longrein.client import Client, graph
 from longrein.client.timeline import Line
 from longrein.core.reach import Reach
 from longrein.core.task import CheckResult, Spend, Task
-from longrein.core.text import counted, one_line, some
+from longrein.core.text import counted, duration, one_line, some
 
 COLOURS = {"completed": "green", "failed": "red", "waiting_for_approval": "yellow", "paused": "yellow"}
 LAYERS = {"proposed": "magenta", "executed": "blue", "verified": "green", "person": "yellow"}

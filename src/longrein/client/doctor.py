@@ -64,8 +64,8 @@ def _store(client: Client) -> str:
 def _model(client: Client) -> str:
     config = client.config
     model = models.resolve(config, keys.default_model(config))
-    if model.needs_key and not (keys.from_environment(config, model) or keys.stored(config, model)):
-        raise Problem(keys.missing(config, model))
+    if model.needs_key:
+        keys.required(config, model)
     return f"{model.name} at {model.base_url}"
 
 

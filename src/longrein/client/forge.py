@@ -36,9 +36,7 @@ def destination(config: Config, where: Location, remote: str, base: str | None, 
 
 def connect(config: Config, to: Destination) -> GitHub:
     assert to.forge
-    if not (token := keys.from_environment(config, to.forge) or keys.stored(config, to.forge)):
-        raise Problem(keys.missing(config, to.forge))
-    return GitHub(to.forge.base_url, to.repository, token)
+    return GitHub(to.forge.base_url, to.repository, keys.required(config, to.forge))
 
 
 def issue(config: Config, to: Destination, written: str) -> Issue:

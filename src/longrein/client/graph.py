@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from longrein.core.graph import Graph, Vertex
 from longrein.core.task import Task
+from longrein.core.views import fold
 from longrein.store import Store
 
 # The live view asks several times a second.
@@ -29,9 +30,7 @@ class NodeView(NamedTuple):
 
 def nodes(store: Store, task: Task) -> list[NodeView]:
     """The nodes of the task's latest plan, as written. A task that has planned nothing has none."""
-    graph = Graph()
-    for entry in store.entries(task.id):
-        graph.apply(entry)
+    graph = fold(Graph, store.entries(task.id))
 
     def view(vertex: Vertex) -> NodeView:
         node, ended = vertex.node, vertex.ended

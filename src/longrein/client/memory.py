@@ -7,6 +7,7 @@ import msgspec
 from longrein.client.client import Client
 from longrein.core.errors import Problem
 from longrein.core.task import Task
+from longrein.core.views import fold
 from longrein.store import role_memory
 from longrein.store.role_memory import Remembered
 
@@ -16,9 +17,7 @@ def prompt(client: Client, task: Task) -> dict[str, Any]:
     from longrein.providers import APIS
     from longrein.runners.agent.conversation import Conversation
 
-    conversation = Conversation()
-    for entry in client.events(task.id):
-        conversation.apply(entry)
+    conversation = fold(Conversation, client.events(task.id))
     if not conversation.opened:
         raise Problem(f"Task {task.id} has no prompt: it has not asked a model for anything.")
     request = conversation.request(client.store, client.store.contract(task))

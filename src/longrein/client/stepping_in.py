@@ -6,6 +6,7 @@ from longrein.core import events as e
 from longrein.core import leases
 from longrein.core.errors import Problem
 from longrein.core.task import Task
+from longrein.core.views import fold
 from longrein.session.progress import Verdicts
 from longrein.store import Store
 
@@ -41,10 +42,7 @@ def revoke(client: Client, id: str, grant: str | None = None) -> Task:
 
 
 def leases_of(store: Store, task: Task) -> leases.Leases:
-    held = leases.Leases()
-    for entry in store.entries(task.id):
-        held.apply(entry)
-    return held
+    return fold(leases.Leases, store.entries(task.id))
 
 
 def _grants(store: Store, task: Task) -> set[str]:
@@ -54,7 +52,4 @@ def _grants(store: Store, task: Task) -> set[str]:
 
 
 def _is_delivering(store: Store, task: Task) -> bool:
-    verdicts = Verdicts()
-    for entry in store.entries(task.id):
-        verdicts.apply(entry)
-    return verdicts.delivering is not None
+    return fold(Verdicts, store.entries(task.id)).delivering is not None

@@ -192,8 +192,8 @@ def _models(config: Config, asked: Submission, roles: list[Role], keyless: bool)
     names = {name for role in roles for name in role.models} | ({default} if default else set())
     usable = {name: models.resolve(config, name) for name in sorted(names)}
     for model in () if keyless or config.temporal else usable.values():  # Workers have their own keys.
-        if model.needs_key and not (keys.from_environment(config, model) or keys.stored(config, model)):
-            raise Problem(keys.missing(config, model))
+        if model.needs_key:
+            keys.required(config, model)
     return default, usable | {model.name: model for model in usable.values()}
 
 

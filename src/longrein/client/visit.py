@@ -43,7 +43,7 @@ class _Guest:
         return
 
     def refused(self, what: str, why: str, grant: str | None) -> str:
-        self._say(words := f"Refused: {what}, because {why}.")
+        self._say(words := e.Refused(what, why).words)
         return words
 
 

@@ -9,7 +9,8 @@ from collections.abc import Iterable
 
 from aiohttp import web
 
-LOOPBACK = ("localhost", "127.0.0.1", "::1")
+from longrein.core.hosts import LOOPBACK
+
 NO_TOKEN = "This needs the console's token. Open the address that `longrein console` printed; it is new at each start."
 
 

@@ -88,8 +88,10 @@ def _lines(rows: list[str], lexer: Lexer | None) -> list[Line]:
         kind = _KINDS.get(row[:1], "hunk")
         if hunk := _HUNK.match(row):
             old, new = int(hunk[1]), int(hunk[2])
-        text = plain(row[kind != "hunk" : MAX_WIDTH].removesuffix("\r"))
-        text += f"… ({len(row) - MAX_WIDTH:,} more characters)" * (len(row) > MAX_WIDTH)
+        start = 0 if kind == "hunk" else 1  # After the sign.
+        text = plain(row[start:MAX_WIDTH].removesuffix("\r"))
+        if len(row) > MAX_WIDTH:
+            text += f"… ({len(row) - MAX_WIDTH:,} more characters)"
         code = (
             _highlighted(text, lexer)
             if lexer and kind != "hunk" and len(text) <= MAX_HIGHLIGHTED_WIDTH

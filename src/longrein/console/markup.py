@@ -14,7 +14,7 @@ import msgspec
 from markupsafe import Markup, escape
 
 from longrein.core.task import Spend
-from longrein.core.text import counted, one_line, plain
+from longrein.core.text import counted, duration, one_line, plain
 
 HERE = Path(__file__).parent
 STYLE, SCRIPT = ((HERE / "static" / name).read_text(encoding="utf-8") for name in ("console.css", "console.js"))
@@ -35,13 +35,6 @@ TONES = {
     "busy": ("running", "compacting", "verifying", "waiting"),
 }
 _TONE_OF = {word: tone for tone, words in TONES.items() for word in words}
-
-
-def duration(seconds: float) -> str:
-    for unit, size in (("d", 86400), ("h", 3600), ("min", 60)):
-        if seconds >= 2 * size:
-            return f"{seconds / size:,.0f} {unit}"
-    return f"{max(seconds, 0):.0f} s"
 
 
 def dollars(usd: float) -> str:

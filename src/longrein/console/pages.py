@@ -25,6 +25,7 @@ from longrein.core.errors import Fault, Problem
 from longrein.core.lifecycle import State
 from longrein.core.role import MODEL_RUNNERS
 from longrein.core.task import Spend, Task
+from longrein.core.text import duration
 from longrein.settings.roles import DEFAULT_ROLE, Roles
 from longrein.settings.workflows import Workflows
 
@@ -174,11 +175,7 @@ def _row(client: Client, task: Task) -> Row:
     whose = blame(client.store, task)
     why = client.waiting_on(task)
     if task.state == "waiting":
-        why = (
-            f"{why} Next try in {markup.duration(task.wake_at - time.time())}."
-            if task.wake_at
-            else f"Waiting for {why}"
-        )
+        why = f"{why} Next try in {duration(task.wake_at - time.time())}." if task.wake_at else f"Waiting for {why}"
     return Row(task, client.store.spend(task), why, whose.party if whose else None)
 
 

@@ -185,6 +185,11 @@ class Answered(Event, frozen=True):
     always: bool = False
     budget_usd: float | None = None
 
+    @property
+    def rejection(self) -> str:
+        """For one that did not approve: why the request was refused."""
+        return f"{self.by} rejected it: {self.text}" if self.text else f"{self.by} rejected it"
+
 
 class Steered(Event, frozen=True):
     text: str
@@ -439,6 +444,10 @@ class Refused(Event, frozen=True):
     why: str
     call: str | None = None
 
+    @property
+    def words(self) -> str:
+        return f"Refused: {self.what}, because {self.why}."
+
 
 class Kept(Event, frozen=True):
     """The files that differ from the base as a session lets go."""
@@ -473,6 +482,10 @@ class Returned(Event, frozen=True):
     cause: Cause
     reason: str
     details: str = ""
+
+    def final(self) -> Ended:
+        """For a runner that cannot put it right."""
+        return Ended("error", self.reason, self.cause)
 
 
 class Commit(Struct, frozen=True):

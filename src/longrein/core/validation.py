@@ -176,7 +176,7 @@ class _Rules:
 
     def _rest(self) -> Iterator[str]:
         policies, intent = self.workflow.policies, self.workflow.intent
-        needed = {"policies.decided_by": policies.decided_by, "policies.review_every": None}
+        needed = {"policies.decided_by": policies.decided_by}
         if cadence := policies.review_every:
             needed["policies.review_every"] = "reviewer"
             if not (cadence.nodes or cadence.minutes):

@@ -162,11 +162,10 @@ class Workflow(Part, frozen=True):
         names: list[str | None] = []
         for workflow in self.within():
             names += (node.role_name for node in workflow.all_nodes())
-            policies = workflow.policies
-            names += [
-                policies.decided_by and policies.decided_by.lower(),
-                "reviewer" if policies.review_every else None,
-            ]
+            if workflow.policies.decided_by:
+                names.append(workflow.policies.decided_by.lower())
+            if workflow.policies.review_every:
+                names.append(TYPES["review"])
         return [name for name in dict.fromkeys(names) if name]
 
     def binding_reviews(self) -> set[str]:

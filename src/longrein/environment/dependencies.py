@@ -82,11 +82,8 @@ def _bears_on_set_up(settings: Project) -> Callable[[str], bool]:
 
 def _place(places: Places, contract: Contract, tree: str) -> tuple[str, Path]:
     """The tree to run on, and where the result is kept. What ran an agent's code is never used for another tree."""
-    objects, settings, snapshot = (
-        Objects.of(places.project(contract.snapshot.root)),
-        contract.settings,
-        contract.snapshot,
-    )
+    settings, snapshot = contract.settings, contract.snapshot
+    objects = Objects.of(places.project(snapshot.root))
     is_lock_file, scope = _bears_on_set_up(settings), contract.scope
     locks: object = tree
     if not changed(objects, contract, snapshot.tree, tree):

@@ -14,6 +14,7 @@ import msgspec
 from longrein.core import images
 from longrein.core.contract import Model
 from longrein.core.events import Replied
+from longrein.core.hosts import LOOPBACK
 from longrein.core.ports import Api, VerbSchema
 from longrein.providers import APIS, prices
 from longrein.providers.failures import Failure, classify, error_in
@@ -109,5 +110,5 @@ def conclude(api: Api, chunks: list[dict[str, Any]]) -> Replied | Failure:
 @cache
 def _proxy(url: str) -> str | None:
     parts = urlsplit(url)
-    local = parts.hostname in ("localhost", "127.0.0.1", "::1")
+    local = parts.hostname in LOOPBACK
     return None if local or urllib.request.proxy_bypass(parts.netloc) else urllib.request.getproxies().get(parts.scheme)

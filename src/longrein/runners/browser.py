@@ -44,7 +44,7 @@ async def _saved(session: Session) -> e.Step:
     if saved.goal.split() != session.contract.goal.split():
         raise Problem("Saved steps cannot take a new goal; change their file, and run that.")
     if returned := session.view(Verdicts).returned:
-        return e.Ended("error", returned[-1].reason, returned[-1].cause)
+        return returned[-1].final()
     sent: list[int] = []
     for attempt in range(1, MAX_WINDOWS + 1):
         places = _remaining(saved.steps, sent)

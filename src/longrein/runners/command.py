@@ -22,7 +22,7 @@ NEVER_RAN = 126
 
 async def run(session: Session) -> e.Step:
     if returned := session.view(Verdicts).returned:
-        return e.Ended("error", returned[-1].reason, returned[-1].cause)
+        return returned[-1].final()
     handover = Handover.of(session.contract)
     command = handover.command or session.contract.goal
     ended = await _call(session, handover, command)

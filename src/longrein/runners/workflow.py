@@ -26,7 +26,7 @@ async def run(session: Session) -> e.Step:
         raise Problem("This task has no workflow; start one with `longrein run --workflow FILE`.")
     if graph.returned and not _red_all_along(session):
         if not (blamed := await judging.blame(session, graph, graph.returned)):
-            return e.Ended("error", graph.returned.reason, graph.returned.cause)
+            return graph.returned.final()
         session.record(blamed)
     while not (step := await engine.advance(session)):
         if not graph.halt or graph.halt.choice != "replan":

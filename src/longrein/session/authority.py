@@ -18,7 +18,6 @@ from longrein.environment.dependencies import set_up
 from longrein.environment.opening import OpenBox
 from longrein.environment.outfit import Outfit
 from longrein.environment.workspace import Prepared
-from longrein.session.progress import Answers
 from longrein.session.secrets import Secrets
 from longrein.settings import secrets
 from longrein.store import ledger
@@ -50,8 +49,10 @@ class Keeper:
         self._session.record(e.Connected(self._clean(to), grant))
 
     def refused(self, what: str, why: str, grant: str | None) -> str:
-        what, advice = self._clean(what), f' To request it, call `ask` with grant "{grant}".'
-        words = f"Refused: {what}, because {why}." + advice * bool(grant and self._can_ask)
+        what = self._clean(what)
+        words = e.Refused(what, why).words
+        if grant and self._can_ask:
+            words += f' To request it, call `ask` with grant "{grant}".'
         if (what, why) not in self._told and len(self._told) < MAX_REFUSALS:
             self._told[what, why] = words
             self._session.record(e.Refused(what, why))
@@ -97,10 +98,7 @@ class Authority:
             try:
                 await self.secrets.value(name)
             except Problem as problem:
-                earlier = session.view(Answers).about("secret")
-                if earlier and not earlier[-1][1].approved:
-                    return e.Ended("denied", str(problem))
-                return session.request(f"secret/{len(earlier)}", "secret", f"{problem} Approve to try again.")
+                return session.ask_to_try_again("secret", str(problem)) or e.Ended("denied", str(problem))
         return None
 
     def lease(self, grants: Iterable[str]) -> None:

@@ -12,24 +12,18 @@ import msgspec
 from longrein.core import events as e
 from longrein.core.documents import nearest
 from longrein.core.errors import Problem
-from longrein.core.leases import Leases
 from longrein.core.ports import VerbSchema
-from longrein.core.role import lists
 from longrein.core.text import head_and_tail, one_line
+from longrein.session import hurdles
 from longrein.session.catalogue import Catalogue
-from longrein.session.progress import Answers, Calls
-from longrein.session.verb import Result, Use, Verb
+from longrein.session.progress import Calls
+from longrein.session.verb import MAX_SHOWN, Result, Use, Verb, refusal
 
 if TYPE_CHECKING:
     from longrein.session.session import Session
 
-# What a caller gets of one output: about 8,000 tokens.
-MAX_SHOWN = 30_000
 NO_OUTPUT = "(no output)"
-INTERRUPTED = (
-    "This call was interrupted, and was not run again. The workspace is back as it was before the call, "
-    "and any background processes are gone."
-)
+RECEIVED = "Received. Longrein now verifies it."
 
 
 class Gate:
@@ -86,16 +80,11 @@ class Gate:
         use = Use(self._session, call.id, whole)
         verb = dataclasses.replace(verb, effect=verb.effect_of(arguments)) if verb.effect_of else verb
         self._session.authority.refresh()
-        outcome = (
-            await self._after_interruption(use, verb, given, arguments)
-            or self._out_of_scope(use, verb, arguments)
-            or await self._failed_rehearsal(use, verb, arguments)
-            or self._unapproved(use, verb, given)
-        )
+        outcome = await hurdles.first(use, verb, given, arguments)
         async with self._one_writer if verb.effect == "workspace" and not verb.makes_calls else nullcontext():
             outcome = outcome or await self._run(use, verb, given, arguments)
             if isinstance(outcome, e.Proposed):
-                self.end(call, Result("Received. Longrein now verifies it.", events=(outcome,)))
+                self.end(call, Result(RECEIVED, events=(outcome,)))
             return self.end(call, outcome) if isinstance(outcome, Result) else outcome
 
     def end(self, call: e.Call, result: Result) -> e.CallEnded:
@@ -137,82 +126,3 @@ class Gate:
         if verb.effect == "workspace" and isinstance(result, Result):
             result = result.after(await session.checkpoint(use.call))
         return result
-
-    async def _after_interruption(
-        self, use: Use, verb: Verb, given: dict[str, Any], arguments: dict[str, Any]
-    ) -> Result | e.Step | None:
-        """What becomes of a call that was started and has no result. None means that it may run."""
-        starts = self._session.view(Calls).starts.get(use.call)
-        if not starts or verb.effect == "read" or verb.makes_calls:
-            return None
-        if verb.effect == "workspace":
-            return Result(INTERRUPTED, "interrupted")
-        if verb.look_up:
-            return await verb.look_up(use, **arguments)
-        if verb.idempotent:
-            return None
-        id = f"{use.call}/unknown/{starts}"
-        if not (answer := self._session.answer(id)):
-            reason = f"Effect unknown: {verb.name} was interrupted. Approve to run it again; reject if it took effect."
-            return self._session.request(id, "effect_unknown", reason, verb=verb.name, arguments=given)
-        said = f"This call was interrupted, and may have taken effect. A person chose not to repeat it. {answer.text}"
-        return None if answer.approved else Result(said, "interrupted")
-
-    def _out_of_scope(self, use: Use, verb: Verb, arguments: dict[str, Any]) -> Result | None:
-        scope = self._session.contract.scope
-        if verb.writes:
-            path = use.in_project(arguments[verb.writes])
-            if why := "it is outside the project" if path is None else scope.why_not_write(path):
-                return refusal(use.call, f"write {path or arguments[verb.writes]}", why)
-        # Anything else that the box can see is on its list of mounts; and a folder shows only what may be read.
-        if verb.reads and (path := use.in_project(arguments[verb.reads])):
-            withheld = self._session.objects.unreadable(self._session.task.tree, scope, "")
-            if scope.hidden(path) or path in withheld:
-                return refusal(use.call, f"read {path}", "it is hidden from this task")
-        return None
-
-    async def _failed_rehearsal(self, use: Use, verb: Verb, arguments: dict[str, Any]) -> Result | None:
-        session = self._session
-        if not verb.rehearse or use.call in session.view(Calls).rehearsed:
-            return None
-        try:
-            result = await verb.rehearse(use, **arguments)
-        except Problem as problem:
-            result = Result(str(problem), "error")
-        if result.status != "ok":
-            return result._replace(remark=f"{result.remark}\n[The rehearsal failed, so nothing was done.]".strip())
-        text = session.authority.secrets.redact(result.data).decode(errors="replace")
-        session.record(e.Rehearsed(use.call, verb.name, text[-MAX_SHOWN:]))
-        return None
-
-    def _is_risky(self, verb: Verb) -> bool:
-        privileged = self._session.contract.role.secrets or self._session.authority.granted("secret")
-        return verb.effect == "external" or (verb.effect == "workspace" and bool(privileged))
-
-    def _unapproved(self, use: Use, verb: Verb, given: dict[str, Any]) -> Result | e.Step | None:
-        role, action = self._session.contract.role, {"verb": verb.name, "arguments": given}
-        if lists(role.ask_first, verb.name):
-            why = "the role asks first"
-        elif verb.effect == "external" and not lists(role.unattended, verb.name):
-            why = "it acts outside the box"
-        elif (broken := self._session.view(Calls).broken_invariants) and self._is_risky(verb):
-            why = f"after compaction the prompt lacks its {', '.join(broken)}"
-        else:
-            return None
-        earlier = self._session.view(Answers).about("call")
-        withdrawn = self._session.view(Leases).withdrawn
-        standing = (asked for asked, answer in earlier if answer.approved and answer.always)
-        if any(asked.id not in withdrawn and action.items() <= asked.details.items() for asked in standing):
-            return None
-        if use.call in withdrawn:
-            return refusal(use.call, f"call {verb.name}", "its approval was revoked")
-        if rehearsal := self._session.view(Calls).rehearsed.get(use.call):
-            action["rehearsal"] = rehearsal
-        if not (answer := self._session.answer(use.call)):
-            return self._session.request(use.call, "call", f"{verb.name} needs approval: {why}.", (), **action)
-        rejected = f"{answer.by} rejected it" + (f": {answer.text}" if answer.text else "")
-        return None if answer.approved else refusal(use.call, f"call {verb.name}", rejected)
-
-
-def refusal(call: str, what: str, why: str) -> Result:
-    return Result(f"Refused: {what}, because {why}.", "refused", events=(e.Refused(what, why, call),))

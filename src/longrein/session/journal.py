@@ -1,20 +1,12 @@
 """A task's ledger as its session sees it. All that a session knows is a view of these events."""
 
 import time
-from typing import Protocol, TypeVar, cast
+from typing import cast
 
 from longrein.core.events import Entry, Event
 from longrein.core.task import Task
+from longrein.core.views import V, View, fold
 from longrein.store import Store
-
-
-class View(Protocol):
-    """A fold of the ledger. It is made with no arguments, and sees each entry once, in order."""
-
-    def apply(self, entry: Entry) -> None: ...
-
-
-V = TypeVar("V", bound=View)
 
 
 class Journal:
@@ -58,10 +50,7 @@ class Journal:
     def view(self, kind: type[V]) -> V:
         """The one instance of this view, which stays up to date from now on."""
         if kind not in self._views:
-            view = kind()
-            for entry in self.entries:
-                view.apply(entry)
-            self._views[kind] = view
+            self._views[kind] = fold(kind, self.entries)
         return cast(V, self._views[kind])
 
     def _add(self, entry: Entry) -> None:

@@ -15,7 +15,6 @@ from longrein.environment import machine
 from longrein.providers import prices
 from longrein.providers.failures import Failure
 from longrein.session import budget
-from longrein.session.progress import Answers
 from longrein.session.session import Session
 from longrein.settings import keys
 from longrein.store import queue
@@ -158,14 +157,11 @@ def _held_back(session: Session, model: Model, hold: Hold) -> e.Waiting:
 
 
 def _lasting(session: Session, model: Model, trouble: str) -> e.Step:
-    earlier = session.view(Answers).about("provider")
-    if earlier and not earlier[-1][1].approved:
+    if not (asked := session.ask_to_try_again("provider", trouble)):
         return e.Ended("error", trouble, "model")
     other = _fallback(session, model)
     session.record(e.Unserved(model.name, trouble, lasting=True, then=other))
-    if other:
-        return _fall_back(session, other, trouble)
-    return session.request(f"provider/{len(earlier)}", "provider", f"{trouble} Approve to try again.")
+    return _fall_back(session, other, trouble) if other else asked
 
 
 def _others(session: Session, model: Model) -> list[Model]:

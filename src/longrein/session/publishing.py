@@ -7,7 +7,6 @@ from longrein.core.errors import Fault, Postponed
 from longrein.core.text import counted, some
 from longrein.outbound.github import Rejected
 from longrein.outbound.remote import Remote
-from longrein.session.progress import Answers
 from longrein.session.session import Session
 from longrein.settings import keys
 
@@ -25,8 +24,10 @@ class Waits:
         self.count = 0
 
     def apply(self, entry: e.Entry) -> None:
-        if isinstance(entry.event, e.Proposed | e.Waiting):
-            self.count = self.count + 1 if isinstance(entry.event, e.Waiting) else 0
+        if isinstance(entry.event, e.Proposed):
+            self.count = 0
+        elif isinstance(entry.event, e.Waiting):
+            self.count += 1
 
 
 async def unapproved(session: Session, intent: e.Delivering) -> Halt | None:
@@ -85,7 +86,4 @@ def _after(session: Session, fault: Fault) -> Halt:
 
 
 def _for_a_person(session: Session, trouble: str) -> Halt:
-    earlier = session.view(Answers).about("forge")
-    if earlier and not earlier[-1][1].approved:
-        return e.Ended("error", trouble, "not_delivered")
-    return session.request(f"forge/{len(earlier)}", "forge", f"{trouble} Approve to try again.")
+    return session.ask_to_try_again("forge", trouble) or e.Ended("error", trouble, "not_delivered")

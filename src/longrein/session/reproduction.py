@@ -36,9 +36,8 @@ async def objection(session: Session, proposal: e.Proposed) -> tuple[str, str] |
     (before,) = await checks.run(session, "without_fix", session.objects.edit(faulty, tests), [command])
     if before.status == "passed" or before.exit_code in CANNOT_START:
         trouble = "passes" if before.status == "passed" else "cannot start"
-        return f"`{command}` {trouble} without the fix, so it does not show the fault.", checks.output_of(
-            session, before
-        )
+        reason = f"`{command}` {trouble} without the fix, so it does not show the fault."
+        return reason, checks.output_of(session, before)
     (after,) = await checks.run(session, "with_fix", tree, [command])
     if after.status != "passed":
         return f"`{command}` does not pass with the fix.", checks.output_of(session, after)

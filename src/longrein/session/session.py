@@ -63,6 +63,13 @@ class Session:
         until = self.store.db.now() + self.services.config.answer_within_hours * 3600
         return e.Asked(id, topic, reason, details, choices, until)
 
+    def ask_to_try_again(self, topic: str, trouble: str) -> e.Asked | None:
+        """For a trouble that only a person can cure. None if they said no the last time."""
+        earlier = self.view(Answers).about(topic)
+        if earlier and not earlier[-1][1].approved:
+            return None
+        return self.request(f"{topic}/{len(earlier)}", topic, f"{trouble} Approve to try again.")
+
     @contextmanager
     def uninterrupted(self) -> Iterator[None]:
         """A pause or a cancel waits for the end of this block, so that an outside effect is not left unknown."""

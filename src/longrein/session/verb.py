@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from longrein.session.session import Session
 
 DEFAULT_TIMEOUT_S = 120
+# What a caller gets of one output: about 8,000 tokens.
+MAX_SHOWN = 30_000
 
 
 class Use(NamedTuple):
@@ -51,6 +53,8 @@ class Result(NamedTuple):
     dropped: int = 0
     # Recorded together with the call's end.
     events: tuple[Event, ...] = ()
+    # PNG, JPEG, GIF or WebP files, for a model that accepts them.
+    images: tuple[bytes, ...] = ()
 
     @property
     def data(self) -> bytes:
@@ -64,8 +68,10 @@ class Result(NamedTuple):
             status="refused" if undone else self.status, remark=remark, events=(*self.events, *changes)
         )
 
-    # PNG, JPEG, GIF or WebP files, for a model that accepts them.
-    images: tuple[bytes, ...] = ()
+
+def refusal(call: str, what: str, why: str) -> Result:
+    refused = Refused(what, why, call)
+    return Result(refused.words, "refused", events=(refused,))
 
 
 Run = Callable[..., Awaitable[Result | Step]]

@@ -48,6 +48,12 @@ def stored(config: Config, model: Model) -> str | None:
         return None
 
 
+def required(config: Config, model: Model) -> str:
+    if not (key := from_environment(config, model) or stored(config, model)):
+        raise Problem(missing(config, model))
+    return key
+
+
 def keep(config: Config, model: Model, key: str) -> str:
     """Stores a key durably, and says where."""
     own = config.providers.get(model.provider, ProviderConfig())

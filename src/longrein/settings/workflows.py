@@ -40,11 +40,9 @@ class Workflows:
         def inline(node: Node) -> Node:
             if isinstance(node.workflow, str):
                 return msgspec.structs.replace(node, workflow=self.load(self.find(node.workflow, folder), holders))
-            return (
-                msgspec.structs.replace(node, workflow=self.whole(node.workflow, folder, holders))
-                if node.workflow
-                else node
-            )
+            if node.workflow:
+                return msgspec.structs.replace(node, workflow=self.whole(node.workflow, folder, holders))
+            return node
 
         self._nodes += len(workflow.nodes)
         if self._nodes > MAX_NODES:

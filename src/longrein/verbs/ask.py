@@ -10,9 +10,8 @@ from longrein.core import events as e
 from longrein.core.errors import Problem
 from longrein.core.hosts import REGISTRIES
 from longrein.core.leases import grant_name
-from longrein.session.gate import refusal
 from longrein.session.session import Session
-from longrein.session.verb import Result, Use, verb
+from longrein.session.verb import Result, Use, refusal, verb
 from longrein.settings import secrets
 
 GRANT = "What you need: `host:NAME[:PORT]`, `host:pypi`, `host:npm`, `write:GLOB` or `secret:NAME`."
@@ -33,8 +32,7 @@ async def ask(
         details = {"grant": grant, "hours": session.services.config.lease_hours, **await _meaning(session, grant)}
         return session.request(use.call, "grant", f"Asks for {grant}: {question}", **details)
     if not answer.approved:
-        why = f"{answer.by} rejected it" + f": {answer.text}" * bool(answer.text)
-        return refusal(use.call, f"grant {grant}" if grant else "answer the question", why)
+        return refusal(use.call, f"grant {grant}" if grant else "answer the question", answer.rejection)
     if not grant:
         return Result(f"{answer.by} answers: {answer.text or 'Yes.'}")
     kind, _, name = grant.partition(":")

@@ -11,8 +11,8 @@ from longrein.core.errors import Fault, Problem
 from longrein.core.leases import held_verbs
 from longrein.core.ports import VerbSchema
 from longrein.core.text import one_line
+from longrein.session import hurdles
 from longrein.session.authority import Keeper
-from longrein.session.progress import Calls
 from longrein.session.session import Session
 from longrein.session.verb import Result, Use, Verb
 from longrein.verbs.shell import result_of
@@ -60,10 +60,8 @@ async def _run(declared: Declared, argv: tuple[str, ...], use: Use, /, **values:
 
 async def _look_up(name: str, declared: Declared, use: Use, /, **values: Any) -> Result | e.Step | None:
     session = use.session
-    id = f"{use.call}/unknown/{session.view(Calls).starts[use.call]}"
-    if answer := session.answer(id):
-        said = f"This call was interrupted, and may have taken effect. A person chose not to repeat it. {answer.text}"
-        return None if answer.approved else Result(said, "interrupted")
+    if answer := session.answer(id := hurdles.doubt(use)):
+        return hurdles.resolved(answer)
     try:
         found = await _run(declared, declared.look_up, use, **values)
     except (Problem, Fault) as error:

@@ -16,10 +16,9 @@ from longrein.core.errors import Problem
 from longrein.core.scope import matcher
 from longrein.core.text import counted, some
 from longrein.session import citations, sources
-from longrein.session.gate import refusal
 from longrein.session.progress import Calls
 from longrein.session.session import Session
-from longrein.session.verb import Result, Use, Verb, verb
+from longrein.session.verb import Result, Use, Verb, refusal, verb
 
 MAX_LISTED = 200
 # The first search of a folder parses all of it. What is done by then is kept for the next try.
@@ -109,9 +108,8 @@ async def provide(session: Session) -> list[Verb]:
         arguments = _save_report.parse(given)
         place = _destination(session, arguments["path"])
         # A call that was interrupted may have made the file itself, and is looked up.
-        taken = os.path.lexists(place.path) and not _was_started(session)
-        if why := place.why_not or "a file of that name exists" * taken:
-            raise Problem(f"The report cannot be saved there, because {why}.")
+        if place.why_not or (os.path.lexists(place.path) and not _was_started(session)):
+            raise Problem(f"The report cannot be saved there, because {place.why_not or 'a file of that name exists'}.")
         citations.shown(session, given["report"])
         return arguments
 

@@ -5,8 +5,9 @@ from typing import Any
 
 import click
 
-from longrein.cli.output import Styled, duration, field, json_option, say, say_json
+from longrein.cli.output import Styled, field, json_option, say, say_json
 from longrein.client import Client
+from longrein.core.text import duration
 
 
 @click.command()

@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import click
 
-from longrein.cli.output import Styled, duration, json_option, say, say_json, table
+from longrein.cli.output import Styled, json_option, say, say_json, table
 from longrein.client import Client
 from longrein.client.review import Review, review
 from longrein.core.lifecycle import ENDINGS
-from longrein.core.text import counted, one_line
+from longrein.core.text import counted, duration, one_line
 
 MAX_CELL = 90
 

@@ -13,6 +13,7 @@ from longrein.core.ports import Stream
 from longrein.environment.box.lines import MAX_UNREAD_BYTES
 from longrein.runners.acp.dialogue import Dialogue, late
 from longrein.runners.acp.watch import Watch
+from longrein.session.gate import RECEIVED
 from longrein.session.mcp_streams import over_lines
 from longrein.session.session import Session
 
@@ -88,5 +89,5 @@ class Tools:
             pictures = [types.ImageContent(data=images.encoded(d), mime_type=images.media_type(d) or "") for d in shown]
             result.content, result.is_error = [types.TextContent(text=ended.text), *pictures], ended.status != "ok"
         else:
-            text = "Received. Longrein now verifies it." if isinstance(ended, e.Proposed) else PARKED
+            text = RECEIVED if isinstance(ended, e.Proposed) else PARKED
             result.content, result.is_error = [types.TextContent(text=text)], False

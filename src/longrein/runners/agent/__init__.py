@@ -126,5 +126,5 @@ async def _cure(session: Session, conversation: Conversation, manner: Manner, fa
 def no_outcome(session: Session) -> e.Ended:
     """A model that falls silent after a failed verification has failed for that reason."""
     if returned := session.view(Verdicts).returned:
-        return e.Ended("error", returned[-1].reason, returned[-1].cause)
+        return returned[-1].final()
     return e.Ended("error", "The model stopped without calling `finish` with one of its role's outcomes.", "no_outcome")

@@ -1,5 +1,7 @@
 """Opens a conversation from the layered memory: the first one, and each that replaces one."""
 
+from itertools import islice
+
 import msgspec
 
 from longrein.core import events as e
@@ -77,7 +79,7 @@ def _layers(session: Session, room: int) -> str:
 
 def _material_and_narrative(session: Session, summary: str, room: int) -> list[str]:
     conversation, calls = session.view(Conversation), session.view(Material).calls
-    latest = [str(done) for done, _ in zip(reversed(calls.values()), range(MAX_INDEX // 20), strict=False)]
+    latest = [str(done) for done in islice(reversed(calls.values()), MAX_INDEX // 20)]
     unseen = [(f"Result of {calls[call.id]}", ended.text, call.id) for call, ended in conversation.unseen_results]
     unseen += [("From Longrein", text, "the ledger") for text in conversation.unseen_words]
     each = max(MIN_PART // 3, min(MAX_UNSEEN, max(MIN_PART, room // 4)) // (len(unseen) or 1))

@@ -75,7 +75,8 @@ class Conversation:
                 self._withhold(event)
             case e.Told(about="steer" | "person"):
                 self.idle_replies = 0
-                del self.untold_steers[: event.about == "steer"]
+                if event.about == "steer":
+                    del self.untold_steers[:1]
                 self._say(event.text, standing=True)
             case e.Told(about="box") if event.text in self._held:
                 pass

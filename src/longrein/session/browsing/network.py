@@ -69,7 +69,7 @@ class Network:
 
     def refused(self, what: str, why: str, grant: str | None) -> str:
         self._refused[what] = why
-        return f"Refused: {what}, because {why}."
+        return e.Refused(what, why).words
 
     def _catch_up(self) -> None:
         for entry in self._store.entries(self._task, self._seen):

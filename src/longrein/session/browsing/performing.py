@@ -16,10 +16,10 @@ from longrein.environment.browser import acting, changes
 from longrein.session.browsing import held
 from longrein.session.browsing.sends import SEND, Sends
 from longrein.session.catalogue import Catalogue
-from longrein.session.gate import Gate, refusal
+from longrein.session.gate import Gate
 from longrein.session.progress import Calls
 from longrein.session.session import Session
-from longrein.session.verb import Result, Use, Verb, json_schema, verb
+from longrein.session.verb import Result, Use, Verb, json_schema, refusal, verb
 
 NEW_WINDOW = "The browser's window was lost. The next steps start in a new one: blank, and logged out."
 NO_SCREEN = "There is no window to hand over: the browser runs without a screen here. Finish as `denied`, and say so."
@@ -125,7 +125,7 @@ class StepGate(Gate):
             await window.changes.drop(*window.changes.held)
         noted = desk.network.events(window, use.call)
         events, refused = [*result.events, *noted], [one for one in noted if isinstance(one, e.Refused)]
-        remark = "\n".join(f"Refused: {one.what}, because {one.why}." for one in refused)
+        remark = "\n".join(one.words for one in refused)
         with suppress(Error):
             image = use.session.put(await window.screenshot())
             events.append(e.Screenshot(use.call, window.typed.hide(window.page.url), image))
@@ -199,15 +199,13 @@ class StepGate(Gate):
                 if not (answer := session.answer(f"{id}/again")):
                     reason = "A request like this was sent before, and may have taken effect. Approve to send it again."
                     return session.request(f"{id}/again", "effect_unknown", reason, verb=SEND, arguments=change)
-                return (
-                    None
-                    if answer.approved
-                    else self.end(_call(id, SEND, change), _decided(use, "send it again", answer))
-                )
+                if answer.approved:
+                    return None
+                return self.end(_call(id, SEND, change), _decided(use, "send it again", answer))
         return None
 
 
 def _decided(use: Use, what: str, answer: e.Answered) -> Result:
     if answer.approved:
         return Result(f"The user has done their part. {answer.text}".strip())
-    return refusal(use.call, what, f"{answer.by} rejected it" + (f": {answer.text}" if answer.text else ""))
+    return refusal(use.call, what, answer.rejection)

@@ -15,7 +15,8 @@ NAMES_SHOWN = 3
 async def advance(session: Session) -> e.Step | None:
     """None when nothing is running and nothing more will. Every move is an event, so any wake can make the next."""
     graph, entries, seen = session.view(Graph), session.journal.entries, -1
-    while seen < (seen := len(entries)):
+    while len(entries) > seen:  # Until a whole round records nothing.
+        seen = len(entries)
         while graph.unjudged:
             await judging.judge(session, graph, next(iter(graph.unjudged)))
         if (graph.troubled or graph.left) and (refusal := budget.refused(session)):
@@ -32,7 +33,7 @@ async def advance(session: Session) -> e.Step | None:
         return None
     names = [vertex.node.id for vertex in islice(graph.running.values(), NAMES_SHOWN)]
     more = len(graph.running) - len(names)
-    return e.Waiting(some(names) + f" and {more:,} more" * bool(more))
+    return e.Waiting(f"{some(names)} and {more:,} more" if more else some(names))
 
 
 async def _start(session: Session, graph: Graph) -> e.Step | None:

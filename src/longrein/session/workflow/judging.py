@@ -12,6 +12,7 @@ from longrein.core.leases import Leases
 from longrein.core.lifecycle import Cause
 from longrein.core.task import Task
 from longrein.core.text import one_line, some
+from longrein.core.views import fold
 from longrein.session import checks
 from longrein.session.session import Session
 from longrein.session.workflow import hand_back, merging, report
@@ -82,9 +83,7 @@ async def _pass_alone(session: Session, sides: list[e.NodeEnded]) -> bool:
 
 def _as_granted(session: Session, child: Task) -> Contract:
     """The child's contract, with the paths that people let it write besides."""
-    contract, leases = session.store.contract(child), Leases()
-    for entry in session.store.entries(child.id):
-        leases.apply(entry)
+    contract, leases = session.store.contract(child), fold(Leases, session.store.entries(child.id))
     granted = (grant.removeprefix("write:") for grant in leases.ever_approved if grant.startswith("write:"))
     role = msgspec.structs.replace(contract.role, write=(*contract.role.write, *granted))
     return msgspec.structs.replace(contract, role=role)
@@ -95,7 +94,7 @@ def _failure(session: Session, vertex: Vertex, child: Task) -> e.NodeEnded | Non
         return None
     node, events = vertex.node, [entry.event for entry in session.store.entries(child.id)]
     details = [event.details for event in events if isinstance(event, e.Returned)][-1:]
-    details += (f"Refused: {refusal.what}, because {refusal.why}." for refusal in child.refusals[:MAX_REFUSALS])
+    details += (refusal.words for refusal in child.refusals[:MAX_REFUSALS])
     # A workflow has spent its own nodes' attempts.
     spent = node.for_each is not None or bool(node.workflow and not node.max_attempts)
     final = spent or child.outcome in ("cancelled", "denied")

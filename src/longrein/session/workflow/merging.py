@@ -17,6 +17,7 @@ from longrein.session.workflow import hand_back
 
 def tree_of(session: Session, graph: Graph, work: int) -> str:
     """The base with just these changes. Where they apply only along with others, it has those too."""
+    # How many of the changes, from the first on, are all among them: the place of the lowest bit that is not set.
     unbroken = (~work & (work + 1)).bit_length() - 1
     tree: str | None = graph.changes[unbroken - 1].merged if unbroken else session.contract.base
     for number in range(unbroken, work.bit_length()):

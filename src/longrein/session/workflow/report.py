@@ -20,8 +20,8 @@ def failure(graph: Graph) -> e.Ended | None:
         return None
     failed = [vertex.ended for vertex in unfinished if vertex.state == "failed" and vertex.ended]
     lines = [f"The node `{ended.node}` failed. {ended.reason}" for ended in failed[:MAX_NAMED]]
-    if halt := graph.halt:
-        lines += [f"{halt.by} chose to {halt.choice}. {halt.reason}".strip()] * bool(halt.by)
+    if (halt := graph.halt) and halt.by:
+        lines.append(f"{halt.by} chose to {halt.choice}. {halt.reason}".strip())
     if waiting := [vertex.node.id for vertex in unfinished if vertex.state == "pending"]:
         lines.append(f"Not started: {some(waiting)}.")
     causes = [ended.cause for ended in failed if ended.cause == "conflict" or not (ended.child or ended.final)]
@@ -64,11 +64,9 @@ def caveats(session: Session) -> list[str]:
     ]
     if len(graph.failures) > MAX_NAMED:
         found.append(f"{WITHOUT} {len(graph.failures) - MAX_NAMED:,} more that failed.")
-    remarks = (vertex.ended for vertex in graph.vertices.values() if vertex.state == "done" and vertex.ended)
-    found += [f"`{ended.node}`: {ended.reason}" for ended in remarks if ended.status == "done" and ended.reason][
-        :MAX_NAMED
-    ]
-    return found
+    done = (vertex.ended for vertex in graph.vertices.values() if vertex.state == "done" and vertex.ended)
+    remarks = [f"`{ended.node}`: {ended.reason}" for ended in done if ended.status == "done" and ended.reason]
+    return found + remarks[:MAX_NAMED]
 
 
 def _evidence(session: Session, vertex: Vertex | None) -> str | None:

@@ -9,9 +9,8 @@ from longrein.core import events as e
 from longrein.core.errors import Fault, Problem
 from longrein.core.ports import VerbSchema
 from longrein.core.schemas import violations
-from longrein.session.gate import refusal
 from longrein.session.session import Session
-from longrein.session.verb import Result, Use, Verb
+from longrein.session.verb import Result, Use, Verb, refusal
 from longrein.verbs.mcp import content
 from longrein.verbs.mcp.connection import Connection, Tool
 
