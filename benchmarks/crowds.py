@@ -10,6 +10,8 @@ from benchmarks.harness import Row, main, scratch, seconds
 from longrein.client import Client
 from longrein.core import events as e
 from longrein.core.config import Config
+from longrein.core.contract import Contract
+from longrein.core.task import Task
 from longrein.supervisor.admission import admit
 from tests.calc import CALC, CHECK, DONE, FIX, shell
 from tests.supervisor import crashing
@@ -47,16 +49,22 @@ def at_once(sessions: int) -> list[Row]:
     ]
 
 
+def fill(client: Client, contract: Contract, total: int, queued: int = 0) -> Task:
+    """Returns the newest. All but those that stay `queued` have ended."""
+    with client.store.db.transaction():
+        for number in range(total):
+            task = crashing.queue(client, contract)
+            if number < total - queued:
+                client.store.append(task.id, e.Claimed("here"), OVER)
+    client.store.db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+    return task
+
+
 def stored(total: int, queued: int) -> list[Row]:
     with scratch() as made, Client(made.repo, home=made.home) as client:
         made.commit(CALC)
         store, contract = client.store, crashing.contract_for(made, checks=[CHECK])
-        with store.db.transaction():
-            for number in range(total):
-                task = crashing.queue(client, contract)
-                if number < total - queued:
-                    store.append(task.id, e.Claimed("here"), OVER)
-        store.db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+        task = fill(client, contract, total, queued)
 
         def command(*args: str) -> float:
             assert made.cli(*args).returncode in (0, 1)

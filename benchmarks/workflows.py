@@ -1,14 +1,25 @@
-"""Chains and fan-outs of nodes that do nothing. Each is an ordinary task, of a Python runner found by entry point."""
+"""Chains, fan-outs and lone tasks that do nothing, beside LangGraph and DBOS.
+
+Each node is an ordinary task, of a Python runner found by entry point. Every side is warmed up first, and is timed from
+its start to its result, without the reading and checking of the graph.
+"""
 
 import json
+import os
 import subprocess
 import time
+from collections.abc import Iterator
+from unittest.mock import patch
 
+import msgspec
+
+from benchmarks import peers
 from benchmarks.harness import Row, main, scratch
+from longrein.client import Client
+from longrein.client.submission import MAX_GOALS
+from longrein.testing import Scratch
+from tests.fleet import machines
 
-SIZES = (1000, 10_000)
-# Cost is linear if a node of the large graph costs about what one of the small graph does.
-MOST_GROWTH = 1.5
 PACKAGE = {
     "idle.py": (
         "from longrein.core.events import Proposed\n\n\n"
@@ -17,6 +28,7 @@ PACKAGE = {
     "idle-1.dist-info/METADATA": "Metadata-Version: 2.1\nName: idle\nVersion: 1\n",
     "idle-1.dist-info/entry_points.txt": "[longrein.runners]\nidle = idle:run\n",
 }
+LANGGRAPH, DBOS_SQLITE, DBOS_POSTGRES = "LangGraph, SQLite", "DBOS, SQLite", "DBOS, PostgreSQL"
 
 
 def graph(shape: str, size: int) -> dict[str, object]:
@@ -26,36 +38,75 @@ def graph(shape: str, size: int) -> dict[str, object]:
     return {"nodes": nodes if shape == "chain" else [*nodes, {"id": "join", "role": "idle", "depends_on": ids}]}
 
 
-def timed(shape: str, size: int) -> tuple[float, float]:
-    """The seconds from queueing to the outcome, and those of the whole command, with the supervisor up."""
-    with scratch() as place:
-        place.write(PACKAGE, under=place.home / "package")
-        place.env["PYTHONPATH"] = str(place.home / "package")
-        files = {f"workflows/{name}.json": json.dumps(graph(shape, n)) for name, n in (("warm", 2), ("timed", size))}
-        place.write({"roles/idle.yaml": "runner: idle\n", **files}, under=place.home)
-        place.json("run", "--workflow", "warm", exit=0)
-        began = time.perf_counter()
-        argv = place.argv("run", "--workflow", "timed", "--json")
-        done = subprocess.run(argv, cwd=place.repo, env=place.env, stdout=subprocess.PIPE, check=True)
-        whole, task = time.perf_counter() - began, json.loads(done.stdout)
-        if len(task["children"]) != size + (shape == "fan-out"):
-            raise RuntimeError(f"Not every node ran once: {task['summary']}")
-        return task["updated"] - task["created"], whole
+def install(made: Scratch, plans: dict[str, object]) -> None:
+    """The role `idle`, and these workflows by name."""
+    made.write(PACKAGE, under=made.home / "package")
+    made.env["PYTHONPATH"] = str(made.home / "package")
+    files = {f"workflows/{name}.json": json.dumps(plan) for name, plan in plans.items()}
+    made.write({"roles/idle.yaml": "runner: idle\n", **files}, under=made.home)
 
 
-def measure(scale: float = 1.0) -> list[Row]:
-    rows = []
-    for shape in ("chain", "fan-out"):
-        each = []
-        for size in (max(2, int(size * scale)) for size in SIZES):
-            running, whole = timed(shape, size)
-            each.append(running / size)
-            rows.append(Row(f"A {shape} of {size:,} no-op nodes, from queued to ended", running, "s"))
-            rows.append(Row(f"A {shape} of {size:,} no-op nodes, the whole command", whole, "s"))
-        rows.append(
-            Row(f"Cost of a node in the larger {shape}, against the smaller", each[1] / each[0], "times", MOST_GROWTH)
-        )
-    return rows
+def nodes(shape: str, size: int) -> float:
+    with scratch() as made:
+        install(made, {"warm": graph(shape, 2), "timed": graph(shape, size)})
+        made.json("run", "--workflow", "warm", exit=0)
+        argv = made.argv("run", "--workflow", "timed", "--json")
+        task = json.loads(subprocess.check_output(argv, cwd=made.repo, env=made.env))
+        assert len(task["children"]) == size + (shape == "fan-out"), task["summary"]
+        return task["updated"] - task["created"]
+
+
+def tasks(size: int, *, together: bool) -> float:
+    """From one client. Those that come one at a time are each on disk before the next, and reuse a snapshot."""
+    with scratch() as made:
+        install(made, {})
+        made.json("up")
+        with patch.dict(os.environ, made.env, clear=True), Client(made.repo, home=made.home) as client:
+            contract = client.store.contract(client.wait(client.submit("Do nothing", role="idle").id))
+            goals, began = [f"Do nothing, {number}" for number in range(size)], time.perf_counter()
+            if together:
+                queued = client.submit_all(goals, role="idle")
+            else:
+                queued = [client.queue(msgspec.structs.replace(contract, goal=goal)) for goal in goals]
+            assert all(client.wait(task.id).outcome == "answered" for task in reversed(queued))
+            return time.perf_counter() - began
+
+
+def peer(name: str, shape: str, size: int, postgres: str) -> float:
+    with scratch() as made:
+        file = made.home / "peer.db"
+        script, store = {
+            LANGGRAPH: ("with_langgraph", file),
+            DBOS_SQLITE: ("with_dbos", f"sqlite:///{file}"),
+            DBOS_POSTGRES: ("with_dbos", postgres),
+        }[name]
+        return float(peers.python(made, script, shape, size, store))
+
+
+def against(measure: str, ours: float, theirs: dict[str, float], target: float | None) -> Iterator[Row]:
+    """A row for each peer. The target is held against the best."""
+    for name, taken in theirs.items():
+        yield Row(measure, ours, "s", target if taken == min(theirs.values()) else None, name, taken)
+
+
+def measure(scale: float = 1.0) -> Iterator[Row]:
+    small, large = (max(2, int(size * scale)) for size in (1000, 10_000))
+    with machines.servers(temporal=False) as servers:
+
+        def times(shape: str, size: int, *names: str) -> dict[str, float]:
+            return {name: peer(name, shape, size, machines.new_database(servers)) for name in names}
+
+        name, ours = f"A chain of {small:,} no-op nodes", nodes("chain", small)
+        yield from against(name, ours, times("chain", small, LANGGRAPH, DBOS_SQLITE), 1 / 2)
+        yield from against(name, ours, times("chain", small, DBOS_POSTGRES), None)
+        # DBOS's threads fight over SQLite's one lock, which makes it by far the slowest here, and too slow for more.
+        for size, target, more in ((small, 1, [DBOS_SQLITE]), (large, 1 / 4, [])):
+            theirs = times("fan-out", size, LANGGRAPH, DBOS_POSTGRES, *more)
+            yield from against(f"A fan-out of {size:,} no-op nodes", nodes("fan-out", size), theirs, target)
+        size = min(small, MAX_GOALS)
+        theirs = times("tasks", size, DBOS_SQLITE, DBOS_POSTGRES)
+        for together, how in ((True, "submitted together"), (False, "queued one at a time")):
+            yield from against(f"{size:,} one-step tasks, {how}", tasks(size, together=together), theirs, 1 / 4)
 
 
 if __name__ == "__main__":

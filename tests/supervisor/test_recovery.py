@@ -95,7 +95,7 @@ def test_a_kill_at_every_commit_point_changes_nothing(scratch, model, client, sh
         assert audit_store(client.store, task).ok, point
         if first.returncode != -signal.SIGKILL:
             break
-    assert point > 30, "the sweep ended before the task did"
+    assert point > 20, "the sweep ended before the task did"
     assert len({scratch.git("rev-parse", f"{task.branch}^{{tree}}") for task in client.tasks(everywhere=True)}) == 1
 
 

@@ -77,6 +77,7 @@ class AsyncClient:
 
     preview = _awaited(Client.preview)
     submit = _awaited(Client.submit)
+    submit_all = _awaited(Client.submit_all)
     get = _awaited(Client.get)
     tasks = _awaited(Client.tasks)
     inbox = _awaited(Client.inbox)

@@ -3,11 +3,13 @@
 import getpass
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import takewhile
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+
+import msgspec
 
 from longrein.client import access, submission, workflows
 from longrein.client.report import report
@@ -109,14 +111,21 @@ class Client:
     def submit(self, /, goal: str, **options: Any) -> Task:
         """Queues a task on the folder as it is now. The options are the fields of `Submission`."""
         asked = submission.with_issue(self.config, self.location, Submission.of(goal, **options))
-        draft = self._draft(asked, keyless=False)
-        self.supervisor.start()  # It boots while the snapshot is taken.
-        contract = submission.with_snapshot(self.places, self.location, draft, asked.base)
-        return self.queue(contract, key=asked.key, priority=asked.priority)
+        return self.queue(self._contract(asked), key=asked.key, priority=asked.priority)
+
+    def submit_all(self, /, goals: Sequence[str], **options: Any) -> list[Task]:
+        """Queues a task for each goal, or else none. They share the options, one snapshot and one commit."""
+        goals, asked = submission.of_many(goals, options)
+        return self._enqueue(self._contract(asked), goals, (), None, asked.priority)
 
     def queue(self, contract: Contract, *events: e.Event, key: str | None = None, priority: int = 0) -> Task:
         """Queues a finished contract, with the `events` that its ledger starts with."""
-        id, store = new_id(), self.store
+        return self._enqueue(contract, [contract.goal], events, key, priority)[0]
+
+    def _enqueue(
+        self, contract: Contract, goals: Sequence[str], events: tuple[e.Event, ...], key: str | None, priority: int
+    ) -> list[Task]:
+        store, ids, tasks = self.store, [new_id() for _ in goals], []
         if store.depot:
             from longrein.client import fleet
 
@@ -124,25 +133,32 @@ class Client:
         contract, planned = workflows.detach(contract)
         events = (*planned, *events)
         # First, so that nothing is queued unless a supervisor is up and has the keys.
-        self.supervisor.knock(Knock(self._keys(id, contract)))
+        self.supervisor.knock(Knock(self._keys(contract, *ids)))
         with store.db.transaction():
-            task = store.create(id, contract, key=key, priority=priority)
-            if events and task.id == id:
-                for blob in blobs_of(events):
-                    store.put(id, store.blob(blob.sha256))
-                task = store.append(id, *events)
-        self.supervisor.knock(Knock() if task.id == id else Knock(self._keys(task.id, contract)))
-        return task
+            for id, goal in zip(ids, goals, strict=True):
+                task = store.create(id, msgspec.structs.replace(contract, goal=goal), key=key, priority=priority)
+                if events and task.id == id:
+                    for blob in blobs_of(events):
+                        store.put(id, store.blob(blob.sha256))
+                    task = store.append(id, *events)
+                tasks.append(task)
+        self.supervisor.knock(Knock(self._keys(contract, *{task.id for task in tasks}.difference(ids))))
+        return tasks
+
+    def _contract(self, asked: Submission) -> Contract:
+        draft = self._draft(asked, keyless=False)
+        self.supervisor.start()  # It boots while the snapshot is taken.
+        return submission.with_snapshot(self.places, self.location, draft, asked.base)
 
     def _draft(self, asked: Submission, *, keyless: bool) -> Contract:
         path = os.environ.get("PATH", os.defpath)
         draft = submission.draft(self.places, self.config, self.location, asked, path, keyless=keyless)
         return access.settled(self.config, draft, asked.allow_hosts, asked.env, asked.ports)
 
-    def _keys(self, root: str, contract: Contract) -> tuple[Key, ...]:
+    def _keys(self, contract: Contract, *roots: str) -> tuple[Key, ...]:
         found = ((keys.address(model), keys.from_environment(self.config, model)) for model in contract.keyed)
         values = dict(found) | access.secret_values(self.config)
-        return tuple(Key(root, address, value) for address, value in values.items() if value)
+        return tuple(Key(root, address, value) for root in roots for address, value in values.items() if value)
 
     # Reading
 
@@ -235,12 +251,12 @@ class Client:
 
     def wake(self, task: Task) -> None:
         """Makes sure of a supervisor, and hands it whichever of the task's keys this environment has."""
-        self.supervisor.knock(Knock(self._keys(task.root, self.store.contract(task))))
+        self.supervisor.knock(Knock(self._keys(self.store.contract(task), task.root)))
 
     def up(self) -> None:
         """Makes sure of a supervisor that stays, and hands it this environment's keys for all unfinished work."""
         roots = self.store.select("open_roots")
-        found = tuple(key for root in roots for key in self._keys(root.id, self.store.contract(root)))
+        found = tuple(key for root in roots for key in self._keys(self.store.contract(root), root.id))
         self.supervisor.knock(Knock(found, stay=True))
 
     # Deciding

@@ -1,5 +1,6 @@
 """Turns what a person asks for into a contract. Bad input is refused here, before anything is queued."""
 
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -26,6 +27,8 @@ from longrein.trees.git import Git
 
 # About 60,000 tokens. Anything longer belongs in a file that the agent can search.
 MAX_GOAL = 250_000
+# Nobody else can write to the store while they are being queued.
+MAX_GOALS = 1000
 
 Text = Annotated[str, Meta(pattern=r"\S")]
 
@@ -80,6 +83,16 @@ def checked_goal(text: str) -> str:
     if len(goal) > MAX_GOAL:
         raise Problem(f"The goal is longer than {MAX_GOAL:,} characters; put the material in a file and name that.")
     return goal
+
+
+def of_many(goals: Sequence[str], options: Mapping[str, Any]) -> tuple[list[str], Submission]:
+    """The goals, checked, and the submission of the first, which stands for them all."""
+    if isinstance(goals, str) or not 0 < len(goals) <= MAX_GOALS:
+        raise Problem(f"Give a list of 1 to {MAX_GOALS:,} goals.")
+    asked = Submission.of(goals[0], **options)
+    if asked.key or asked.issue or asked.workflow:
+        raise Problem("A `key`, an `issue` or a `workflow` belongs to one task; use `submit` for each.")
+    return [checked_goal(Submission.of(goal).goal) for goal in goals], asked
 
 
 def draft(places: Places, config: Config, where: Location, asked: Submission, path: str, *, keyless: bool) -> Contract:

@@ -106,8 +106,7 @@ async def _let_go(session: Session, last: e.Event | None) -> None:
         log.exception("Task %s keeps only its last checkpoint", session.task.id)
     finally:
         await session.close()
-    task = session.task
-    files = session.objects.paths(task.base, task.tree) if task.tree != task.base else ()
+    task, files = session.task, session.changed
     with session.store.db.transaction(task.id):
         journal.refresh()
         if session.task.stop and not isinstance(last, e.Ended):

@@ -52,6 +52,12 @@ class Session:
     def objects(self) -> Objects:
         return Objects.of(self.services.places.project(self.contract.snapshot.root))
 
+    @property
+    def changed(self) -> tuple[str, ...]:
+        """The files in which the last checkpoint differs from the base."""
+        task = self.task
+        return self.objects.paths(task.base, task.tree) if task.tree != task.base else ()
+
     def put(self, data: bytes) -> e.Blob:
         return self.store.put(self.task.id, data)
 

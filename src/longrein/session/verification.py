@@ -77,7 +77,7 @@ async def verify(session: Session, proposal: e.Proposed, baseline: Awaitable[obj
 
 def _untrue(session: Session, proposal: e.Proposed) -> Verdict:
     """Whether the tree and the result are what the outcome says they are."""
-    changed = session.objects.paths(session.contract.base, session.task.tree)
+    changed = session.changed
     verdicts = session.view(Verdicts)
     if proposal.outcome == "delivered" and not session.contract.role.changes_files:
         if not (verdicts.acted_outside and verdicts.read_back):
