@@ -12,11 +12,11 @@ from hypothesis import strategies as st
 from longrein.core import events as e
 from longrein.core.config import Config
 from longrein.core.contract import Contract, Snapshot
-from longrein.core.graph import SETTLED, Graph
-from longrein.core.handover import workflow_role
 from longrein.core.role import Limits, Role
-from longrein.core.validation import validate
 from longrein.core.workflow import Node, Policies, Workflow
+from longrein.core.workflow.graph import SETTLED, Graph
+from longrein.core.workflow.handover import workflow_role
+from longrein.core.workflow.validation import validate
 from longrein.session.conduct import conduct
 from longrein.session.journal import Journal
 from longrein.session.session import Session

@@ -8,9 +8,10 @@ import click
 
 from longrein.cli.output import Styled, field, say, say_json, width
 from longrein.cli.screens import show_line, show_task, spent
-from longrein.client import Client, graph
-from longrein.client.report import exit_code
-from longrein.client.timeline import describe
+from longrein.client import Client
+from longrein.client.reading import graph
+from longrein.client.reading.report import exit_code
+from longrein.client.reading.timeline import describe
 from longrein.core import events as e
 from longrein.core import reach
 from longrein.core.task import Task

@@ -7,8 +7,9 @@ import click
 import msgspec
 
 from longrein.cli.output import Styled, ago, field, json_option, say, say_json, table, task_argument, width
-from longrein.client import Client, graph
-from longrein.client.timeline import Line
+from longrein.client import Client
+from longrein.client.reading import graph
+from longrein.client.reading.timeline import Line
 from longrein.core.reach import Reach
 from longrein.core.task import CheckResult, Spend, Task
 from longrein.core.text import counted, duration, one_line, some

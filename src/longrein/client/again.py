@@ -12,8 +12,8 @@ from longrein.core.errors import Problem
 from longrein.core.role import MODEL_RUNNERS
 from longrein.core.task import Task
 from longrein.core.text import some
+from longrein.session.memory.state import of_ended
 from longrein.session.session import MAX_DIFF_BYTES
-from longrein.session.state import of_ended
 from longrein.trees.git import Git
 
 

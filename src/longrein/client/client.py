@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 
 from longrein.client import access, submission, workflows
-from longrein.client.report import report
+from longrein.client.reading.report import report
 from longrein.client.submission import Submission
 from longrein.core import events as e
 from longrein.core.config import Config

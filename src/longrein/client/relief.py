@@ -8,9 +8,9 @@ from longrein.client.client import Client
 from longrein.core import events as e
 from longrein.core.task import Task
 from longrein.session.journal import Journal
-from longrein.session.material import Material
+from longrein.session.memory.material import Material
+from longrein.session.memory.state import Standing
 from longrein.session.progress import Answers, Calls
-from longrein.session.state import Standing
 
 MAX_OUTPUT = 1000
 

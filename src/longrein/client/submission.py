@@ -13,9 +13,9 @@ from longrein.core.config import Config, Port, Project
 from longrein.core.contract import Check, Contract, Destination, Model, Snapshot
 from longrein.core.documents import convert
 from longrein.core.errors import Problem
-from longrein.core.handover import Handover, planner_role
 from longrein.core.role import Role
 from longrein.core.scope import Glob, Scope, require_globs
+from longrein.core.workflow.handover import Handover, planner_role
 from longrein.environment import snapshot
 from longrein.environment.snapshot import Location
 from longrein.settings import agents, detection, extensions, keys, models, trust

@@ -11,10 +11,10 @@ from longrein.core import events as e
 from longrein.core import reach
 from longrein.core.contract import Contract
 from longrein.core.errors import Problem
-from longrein.core.handover import Handover, planner_role, startable, workflow_role
 from longrein.core.role import MODEL_RUNNERS, Limits, Role
-from longrein.core.validation import role_of, validate
 from longrein.core.workflow import MAX_NESTING, Workflow, parse
+from longrein.core.workflow.handover import Handover, planner_role, startable, workflow_role
+from longrein.core.workflow.validation import role_of, validate
 from longrein.environment.snapshot import Location
 from longrein.settings.places import Places
 from longrein.settings.roles import Roles

@@ -8,10 +8,11 @@ from typing import Annotated, Any, NamedTuple, TypeVar
 import msgspec
 from msgspec import Meta
 
-from longrein.client import Client, Submission, again, timeline
-from longrein.client import graph as graphs
+from longrein.client import Client, Submission, again
 from longrein.client import guard as guarding
-from longrein.client import review as reviewing
+from longrein.client.reading import graph as graphs
+from longrein.client.reading import review as reviewing
+from longrein.client.reading import timeline
 from longrein.console.operation import Operation
 from longrein.core import reach
 from longrein.core.errors import Problem

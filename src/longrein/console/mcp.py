@@ -15,8 +15,8 @@ from mcp.server.stdio import stdio_server
 from msgspec import Meta
 
 from longrein.client import Client
+from longrein.client.reading.timeline import describe
 from longrein.client.redaction import redacted_diff
-from longrein.client.timeline import describe
 from longrein.console.api import Json, Limit, Seq
 from longrein.console.operation import Operation
 from longrein.core.errors import Fault, Problem, StoreFault

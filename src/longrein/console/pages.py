@@ -8,12 +8,13 @@ from typing import Annotated, Any, Literal, NamedTuple, TypeVar
 
 from msgspec import Meta
 
-from longrein.client import Client, guard, overview
-from longrein.client import review as reviewing
-from longrein.client.blame import blame
-from longrein.client.grants import grants
-from longrein.client.graph import nodes
+from longrein.client import Client, guard
 from longrein.client.pools import survey
+from longrein.client.reading import overview
+from longrein.client.reading import review as reviewing
+from longrein.client.reading.blame import blame
+from longrein.client.reading.grants import grants
+from longrein.client.reading.graph import nodes
 from longrein.client.redaction import redacted_diff
 from longrein.console import diffs, graph, markup, steps
 from longrein.console.api import Seq

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import msgspec
 
-from longrein.client import timeline
-from longrein.client.timeline import Line
+from longrein.client.reading import timeline
+from longrein.client.reading.timeline import Line
 from longrein.console import diffs
 from longrein.core import events as e
 from longrein.core.text import one_line

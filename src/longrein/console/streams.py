@@ -8,7 +8,8 @@ from contextlib import suppress
 import msgspec
 from aiohttp import web
 
-from longrein.client import Client, overview, timeline
+from longrein.client import Client
+from longrein.client.reading import overview, timeline
 from longrein.core.errors import Problem
 
 POLL_S = 0.04

@@ -1,8 +1,8 @@
 """The runner of an approval node: it parks until a person says yes or no."""
 
 from longrein.core import events as e
-from longrein.core.handover import Handover
 from longrein.core.text import head_and_tail
+from longrein.core.workflow.handover import Handover
 from longrein.session.session import Session
 from longrein.session.workflow.hand_back import as_json
 

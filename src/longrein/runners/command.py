@@ -7,8 +7,8 @@ from typing import Any
 import msgspec
 
 from longrein.core import events as e
-from longrein.core.handover import Handover
 from longrein.core.text import one_line
+from longrein.core.workflow.handover import Handover
 from longrein.session.gate import NO_OUTPUT
 from longrein.session.progress import Calls, Verdicts
 from longrein.session.session import Session

@@ -4,12 +4,12 @@ import msgspec
 
 from longrein.core import events as e
 from longrein.core.errors import Problem
-from longrein.core.graph import Graph
-from longrein.core.handover import Handover, startable
 from longrein.core.task import Task
 from longrein.core.text import some
-from longrein.core.validation import validate
 from longrein.core.workflow import Workflow, parse
+from longrein.core.workflow.graph import Graph
+from longrein.core.workflow.handover import Handover, startable
+from longrein.core.workflow.validation import validate
 from longrein.session.progress import Verdicts
 from longrein.session.session import Session
 from longrein.session.workflow import children, engine, hand_back, judging, report

@@ -6,9 +6,9 @@ from itertools import zip_longest
 from longrein.core import events as e
 from longrein.core.branches import branch_name
 from longrein.core.errors import Fault
-from longrein.core.graph import Graph
 from longrein.core.task import Task
 from longrein.core.text import one_line, plain, some
+from longrein.core.workflow.graph import Graph
 from longrein.environment.snapshot import as_committed
 from longrein.session import checks, test_edits
 from longrein.session.session import Session

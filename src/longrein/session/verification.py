@@ -9,9 +9,9 @@ from collections.abc import Awaitable
 
 from longrein.core import events as e
 from longrein.core.errors import Problem
-from longrein.core.graph import Graph
 from longrein.core.lifecycle import Cause
 from longrein.core.text import some
+from longrein.core.workflow.graph import Graph
 from longrein.session import checks, citations, clearance, delivery, publishing, reproduction, test_edits
 from longrein.session.progress import Verdicts
 from longrein.session.results import misfit

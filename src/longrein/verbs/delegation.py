@@ -8,10 +8,10 @@ from msgspec import Meta, Struct
 
 from longrein.core import events as e
 from longrein.core.errors import Problem
-from longrein.core.graph import Graph
-from longrein.core.handover import Handover, startable
-from longrein.core.validation import validate
 from longrein.core.workflow import Intent, Node, Policies, Text, Workflow, parse
+from longrein.core.workflow.graph import Graph
+from longrein.core.workflow.handover import Handover, startable
+from longrein.core.workflow.validation import validate
 from longrein.session.progress import Answers
 from longrein.session.session import Session
 from longrein.session.verb import Result, Use, Verb, verb

@@ -9,7 +9,7 @@ from longrein.core import events as e
 from longrein.core.errors import Problem
 from longrein.core.images import media_type
 from longrein.core.text import one_line
-from longrein.session.material import Material
+from longrein.session.memory.material import Material
 from longrein.session.session import Session
 from longrein.session.verb import Result, Use, verb
 from longrein.store import role_memory

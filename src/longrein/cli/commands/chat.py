@@ -10,7 +10,7 @@ from longrein.cli.following import EXIT_INTERRUPTED, LiveView
 from longrein.cli.output import Styled, complain, json_option, say, say_json
 from longrein.cli.screens import show_diff, show_request, show_task
 from longrein.client import Client
-from longrein.client.report import exit_code
+from longrein.client.reading.report import exit_code
 from longrein.core import chat
 from longrein.core import events as e
 from longrein.core.errors import Problem

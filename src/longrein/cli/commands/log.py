@@ -7,7 +7,8 @@ import click
 
 from longrein.cli.output import json_option, say, say_json, task_argument
 from longrein.cli.screens import show_line
-from longrein.client import Client, timeline
+from longrein.client import Client
+from longrein.client.reading import timeline
 
 
 @click.command()

@@ -8,7 +8,7 @@ import click
 
 from longrein.cli.output import Styled, json_option, say, say_json, table
 from longrein.client import Client
-from longrein.client.review import Review, review
+from longrein.client.reading.review import Review, review
 from longrein.core.lifecycle import ENDINGS
 from longrein.core.text import counted, duration, one_line
 

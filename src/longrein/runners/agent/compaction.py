@@ -13,8 +13,8 @@ from longrein.runners.agent import invariants, prompt, window
 from longrein.runners.agent.conversation import Conversation
 from longrein.runners.agent.window import BYTES_PER_TOKEN
 from longrein.session import model as models
-from longrein.session import state
-from longrein.session.material import Material
+from longrein.session.memory import state
+from longrein.session.memory.material import Material
 from longrein.session.session import Session
 
 # In characters, however large the window.

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 
-from longrein.session import state
+from longrein.session.memory import state
 from longrein.session.session import Session
 
 INVARIANTS: dict[str, Callable[[Session], Iterable[str]]] = {

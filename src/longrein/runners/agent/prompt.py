@@ -9,8 +9,8 @@ from longrein.core.role import lists
 from longrein.core.scope import ALWAYS_PROTECTED
 from longrein.core.text import some
 from longrein.session import budget
+from longrein.session.memory.state import Standing, fitting, section
 from longrein.session.session import Session
-from longrein.session.state import Standing, fitting, section
 from longrein.store import role_memory
 from longrein.trees.objects import FOLDER, SYMLINK
 

@@ -7,11 +7,11 @@ import msgspec
 
 from longrein.core import events as e
 from longrein.core.contract import Check, Contract
-from longrein.core.graph import Graph
-from longrein.core.handover import Handover, closure
 from longrein.core.role import Role
 from longrein.core.task import Task
 from longrein.core.workflow import Workflow
+from longrein.core.workflow.graph import Graph
+from longrein.core.workflow.handover import Handover, closure
 from longrein.session import budget
 from longrein.session.session import Session
 from longrein.store.store import new_id

@@ -5,10 +5,10 @@ from typing import Any
 import msgspec
 
 from longrein.core import events as e
-from longrein.core.graph import Graph, Vertex
-from longrein.core.handover import Handover, adviser, startable
 from longrein.core.task import Task
 from longrein.core.workflow import LOOP_ATTEMPTS, POLICIES
+from longrein.core.workflow.graph import Graph, Vertex
+from longrein.core.workflow.handover import Handover, adviser, startable
 from longrein.session.session import Session
 from longrein.session.workflow import children, report
 

@@ -3,8 +3,8 @@
 from itertools import islice
 
 from longrein.core import events as e
-from longrein.core.graph import Graph
 from longrein.core.text import some
+from longrein.core.workflow.graph import Graph
 from longrein.session import budget
 from longrein.session.session import Session
 from longrein.session.workflow import children, decisions, judging, nodes

@@ -6,11 +6,11 @@ from typing import Any
 import msgspec
 
 from longrein.core import events as e
-from longrein.core.graph import Vertex
 from longrein.core.scope import Scope
 from longrein.core.task import Task
 from longrein.core.text import one_line, plain_json
 from longrein.core.workflow import Intent
+from longrein.core.workflow.graph import Vertex
 from longrein.session.session import Session
 
 # About 15,000 tokens, shared among all that a child is told of.

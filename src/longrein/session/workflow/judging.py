@@ -5,14 +5,14 @@ import asyncio
 import msgspec
 
 from longrein.core import events as e
-from longrein.core import expressions
 from longrein.core.contract import Contract
-from longrein.core.graph import Graph, Vertex
 from longrein.core.leases import Leases
 from longrein.core.lifecycle import Cause
 from longrein.core.task import Task
 from longrein.core.text import one_line, some
 from longrein.core.views import fold
+from longrein.core.workflow import expressions
+from longrein.core.workflow.graph import Graph, Vertex
 from longrein.session import checks
 from longrein.session.session import Session
 from longrein.session.workflow import hand_back, merging, report

@@ -7,9 +7,9 @@ import msgspec
 
 from longrein.core import events as e
 from longrein.core.contract import Contract
-from longrein.core.graph import Graph
 from longrein.core.task import Task
 from longrein.core.text import some
+from longrein.core.workflow.graph import Graph
 from longrein.environment import dependencies
 from longrein.session.session import Session
 from longrein.session.workflow import hand_back

@@ -6,16 +6,15 @@ from typing import Any
 import msgspec
 
 from longrein.core import events as e
-from longrein.core import expressions
 from longrein.core.contract import Check
 from longrein.core.errors import Problem
-from longrein.core.graph import Graph, Vertex
-from longrein.core.handover import APPROVAL, Handover, startable, workflow_role
 from longrein.core.redaction import Redactor
 from longrein.core.role import MODEL_RUNNERS
 from longrein.core.text import one_line
-from longrein.core.validation import role_of
-from longrein.core.workflow import MAX_NODES, Node, Workflow
+from longrein.core.workflow import MAX_NODES, Node, Workflow, expressions
+from longrein.core.workflow.graph import Graph, Vertex
+from longrein.core.workflow.handover import APPROVAL, Handover, startable, workflow_role
+from longrein.core.workflow.validation import role_of
 from longrein.session.session import Session
 from longrein.session.workflow import hand_back, merging
 from longrein.session.workflow.children import Child, contract_for

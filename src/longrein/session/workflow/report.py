@@ -3,9 +3,9 @@
 from collections import Counter
 
 from longrein.core import events as e
-from longrein.core.graph import SETTLED, Graph, Vertex
 from longrein.core.text import counted, one_line, some
 from longrein.core.workflow import evidence_node
+from longrein.core.workflow.graph import SETTLED, Graph, Vertex
 from longrein.session.session import Session
 from longrein.session.workflow import hand_back
 
