@@ -2,7 +2,8 @@
 
 from msgspec import inspect
 
-from longrein.client import Client, timeline
+from longrein.client import Client
+from longrein.client.reading import timeline
 from longrein.console import markup, steps
 from longrein.core import events as e
 from tests.calc import DONE, FIX, run
