@@ -39,6 +39,7 @@ def matcher(globs: tuple[str, ...], *, any_case: bool = False) -> Callable[[str]
     return re.compile(joined or "(?!)", re.DOTALL | (re.IGNORECASE if any_case else 0)).search
 
 
+@lru_cache  # Every contract that is read holds the same long lists.
 def require_globs(*globs: str) -> None:
     """Refuses the forms that other tools take and git does not. Each would match nothing, and so guard nothing."""
     for glob in globs:

@@ -104,3 +104,9 @@ SELECT record FROM tasks WHERE open = 1 AND state IN ('waiting_for_approval', 'p
 
 -- name: needing_a_person_in_tree
 SELECT record FROM tasks WHERE open = 1 AND root = :root AND state IN ('waiting_for_approval', 'paused');
+
+-- name: needing_a_person_in_subtree
+WITH RECURSIVE beneath (id) AS (
+    SELECT id FROM tasks WHERE id = :id UNION ALL SELECT tasks.id FROM beneath JOIN tasks ON tasks.parent = beneath.id
+)
+SELECT record FROM tasks WHERE id IN (SELECT id FROM beneath) AND state IN ('waiting_for_approval', 'paused');
