@@ -52,7 +52,7 @@ class Stopwatch:
         self.time(growth, "wait", id, exit=exit)
         for command in ("show", "show --json", "log", "log --full --json", "audit"):
             self.time(growth, command, id)
-        self.time(growth, "review")
+        self.time(LINEAR, "review")
         self.time(growth, "export", id, "-o", bundle)
         self.time(growth, "audit", bundle, note=" of a bundle")
         self.time(growth, "export --html", id, "-o", f"{bundle}.html")
