@@ -252,3 +252,10 @@ def test_a_sole_commit_stands_for_the_workflow_and_no_agent_is_quoted(scratch):
     named = scratch.git("log", "-1", "--format=%(trailers:key=Longrein-Task,valueonly)", task["branch"])
     assert named.split() == [*task["children"], task["id"]]
     assert "summary   1 node: 1 done." in scratch.cli("show", task["id"]).stdout
+
+
+def test_what_the_agents_of_a_list_said_reaches_its_dependents(scratch, model):
+    model.script([finish("answered", "It is fine.")])
+    nodes = [node("each", type="research", for_each=["a", "b"])]
+    nodes.append(node("tell", "each", env={"SAID": "each.result"}, command='echo "$SAID"'))
+    assert flow(scratch, nodes, exit=0)["result"]["tell"] == ["It is fine.", "It is fine."]

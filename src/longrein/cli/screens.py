@@ -129,9 +129,8 @@ def next_command(task: Task) -> str:
         if request.choices or request.topic == "question":
             return f"longrein answer {id} {'|'.join(request.choices) or 'TEXT'}"
         budget = " --budget USD" if request.topic == "budget" else ""
-        return (
-            f"longrein diff {id}; then " * bool(task.files) + f"longrein approve {id}{budget} or longrein reject {id}"
-        )
+        decide = f"longrein approve {id}{budget} or longrein reject {id}"
+        return f"longrein diff {id}; then {decide}" if task.files else decide
     if task.state == "paused":
         return f"longrein resume {id}"
     if not task.ended:
@@ -178,4 +177,4 @@ def _check(check: CheckResult) -> Styled:
 
 def _cut(text: str) -> str:
     short = "\n".join(text[:MAX_TEXT].splitlines()[:8])
-    return short + " …" * (len(short) < len(text.rstrip()))
+    return f"{short} …" if len(short) < len(text.rstrip()) else short

@@ -87,7 +87,7 @@ async def _try_box(client: Client, contract: Contract) -> str:
     try:
         for name, package in PROGRAMS.items():
             if (ran := await opened.run([name, "--version"], 30)).exit_code:
-                fix = f" Add {package} to the image." * contract.settings.in_a_container
+                fix = f" Add {package} to the image." if contract.settings.in_a_container else ""
                 raise Fault(f"{name} fails in the box: {ran.output.decode(errors='replace').strip()}.{fix}")
     finally:
         await opened.close()

@@ -23,7 +23,8 @@ def init(client: Client) -> tuple[Path, list[str], proposals.Proposal]:
     else:
         found = detection.checks(root, "")
         line = f"checks = {json.dumps(found)}" if found else '# checks = ["make test"]'
-        added = f"# Longrein runs these on every change before it delivers it.\n{line}\n\n" * (line not in existing)
+        if line not in existing:
+            added = f"# Longrein runs these on every change before it delivers it.\n{line}\n\n"
     if not re.search(r"^[#\s]*image\s*=", existing, re.MULTILINE):
         added += proposal.comment()
     if added:

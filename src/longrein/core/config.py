@@ -88,10 +88,12 @@ class Project(Table, frozen=True):
         found += [
             f"{key}: {getattr(self, key)}" for key in ("box", "image") if getattr(self, key) != getattr(ceiling, key)
         ]
-        found += [f"check_timeout_s: {self.check_timeout_s:g}"] * (self.check_timeout_s > ceiling.check_timeout_s)
+        if self.check_timeout_s > ceiling.check_timeout_s:
+            found.append(f"check_timeout_s: {self.check_timeout_s:g}")
         for key in ("include", "mounts", "env", "ports", "setup_hosts"):
             found += [f"{key}: {entry}" for entry in getattr(self, key) if entry not in getattr(ceiling, key)]
-        found += [f"setup: {self.setup}"] * bool(self.setup and self.setup_hosts and self.setup != ceiling.setup)
+        if self.setup and self.setup_hosts and self.setup != ceiling.setup:
+            found.append(f"setup: {self.setup}")
         for key in ("tests", "test_support", "dependency_files"):
             found += [f"{key} drops: {glob}" for glob in getattr(ceiling, key) if glob not in getattr(self, key)]
         return found + [f"tests: {glob}" for glob in self.tests if glob not in ceiling.tests]

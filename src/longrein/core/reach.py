@@ -30,7 +30,7 @@ def of_role(role: Role, protect: Iterable[str] = ()) -> Reach:
     if role.runner == "acp":
         optional["agent"] = (role.agent if isinstance(role.agent, str) else shlex.join(role.agent),)
         optional["login in the box"] = (role.login,) if role.login else ()
-    optional["runs in the pool"] = (role.pool,) * (role.pool != DEFAULT_POOL)
+    optional["runs in the pool"] = (role.pool,) if role.pool != DEFAULT_POOL else ()
     if role.prometheus:
         optional |= {"metrics at": (role.prometheus.url,), "healthy means": role.prometheus.healthy}
     declared = [f"{name} ({verb})" for name, verb in held_verbs(role).items()]

@@ -131,10 +131,12 @@ def widenings(role: Role, ceiling: Role) -> list[str]:
     found += [f"no longer hides: {glob}" for glob in ceiling.hide if not covers(role.hide, glob)]
     found += [f"no longer redacts: {pattern}" for pattern in ceiling.redact if pattern not in role.redact]
     for name, verb in role.declared.items():
-        found += [f"declares {name}: {msgspec.json.encode(verb).decode()}"] * (verb != ceiling.declared.get(name))
+        if verb != ceiling.declared.get(name):
+            found.append(f"declares {name}: {msgspec.json.encode(verb).decode()}")
     found += [f"no longer asks first: {verb}" for verb in ceiling.ask_first if verb not in role.ask_first]
     found += [f"no longer checks: {check}" for check in ceiling.checks if check not in role.checks]
-    found += ["no longer reproduces the fault"] * (ceiling.reproduce and not role.reproduce)
+    if ceiling.reproduce and not role.reproduce:
+        found.append("no longer reproduces the fault")
     if role.prometheus and role.prometheus != ceiling.prometheus:
         found.append(f"prometheus: {msgspec.json.encode(role.prometheus).decode()}")
     for key, limit in msgspec.structs.asdict(role.limits).items():

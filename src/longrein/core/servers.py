@@ -63,7 +63,7 @@ class Server(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True
     def __str__(self) -> str:
         grants = {"network": self.hosts, "secrets": self.all_secrets, "mounts": self.mounts}
         listed = [f"{label}: {text}" for label, entries in grants.items() if (text := " ".join(entries))]
-        sees = ["sees the workspace"] * self.sees_workspace
+        sees = ["sees the workspace"] if self.sees_workspace else []
         return "; ".join([self.url or shlex.join(self.command), *sees, *listed])
 
 
@@ -79,4 +79,5 @@ def _names(verbs: Iterable[str], known: Mapping[str, Server]) -> Iterator[str]:
             raise Problem(
                 f"The role lists `{entry}`, but your config.toml has no [mcp.{server}]{nearest(server, known)}"
             )
-        yield from [server] * bool(dot)
+        if dot:
+            yield server

@@ -92,7 +92,7 @@ def _download_hosts(name: str, index: str) -> list[str]:
 
 def _links(url: str, kind: str, method: str = "GET") -> list[str]:
     """Where a page links or redirects to. Only the index's own host is ever asked."""
-    direct = [urllib.request.ProxyHandler({})] * (urlsplit(url).hostname in LOOPBACK)
+    direct = [urllib.request.ProxyHandler({})] if urlsplit(url).hostname in LOOPBACK else []
     request = urllib.request.Request(url, method=method, headers={"accept": kind})
     try:
         with urllib.request.build_opener(_StayPut, *direct).open(request, timeout=TIMEOUT_S) as response:

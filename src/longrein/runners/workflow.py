@@ -1,12 +1,14 @@
 """The workflow runner: a program follows the plan in the task's ledger. It needs no model and no box."""
 
+from typing import Any
+
 import msgspec
 
 from longrein.core import events as e
 from longrein.core.errors import Problem
 from longrein.core.task import Task
 from longrein.core.text import some
-from longrein.core.workflow import Workflow, parse
+from longrein.core.workflow import Node, Workflow, parse
 from longrein.core.workflow.graph import Graph
 from longrein.core.workflow.handover import Handover, startable
 from longrein.core.workflow.validation import validate
@@ -51,7 +53,8 @@ def _ending(session: Session, graph: Graph) -> e.Proposed | e.Ended:
         session.record(*assessed)
     facts = {id: hand_back.of_node(session, vertex) for id, vertex in graph.vertices.items()}
     results = {id: known["result"] for id, known in facts.items() if known["result"] is not None}
-    result = [known["result"] for known in facts.values()] if Handover.of(session.contract).listed else results or None
+    listed = Handover.of(session.contract).listed
+    result = [_of_item(graph.vertices[id].node, known) for id, known in facts.items()] if listed else results or None
     if failure := report.failure(graph):
         return msgspec.structs.replace(failure, result=result)
     if session.task.tree != session.contract.base:
@@ -60,6 +63,12 @@ def _ending(session: Session, graph: Graph) -> e.Proposed | e.Ended:
     if any(graph.vertices[id].node.type != "test" for id in needless) and session.contract.role.delivers:
         return e.Proposed("no_change", f"No change was needed, by the word of {some(needless)}.", result)
     return e.Proposed("answered", report.tally(graph), result)
+
+
+def _of_item(node: Node, known: dict[str, Any]) -> Any:
+    """The list is all that dependents see of its items, so an agent that gave no result is quoted instead."""
+    by_an_agent = node.role_name and not node.command
+    return known["summary"] if by_an_agent and known["state"] == "done" and known["result"] is None else known["result"]
 
 
 def _replan(session: Session, graph: Graph) -> e.Planned | e.Decided | e.Step:

@@ -52,8 +52,8 @@ def shown(session: "Session", result: Any) -> list[tuple[dict[str, Any], Place, 
         if not isinstance(citation, dict) or not all(isinstance(citation.get(k), str) for k in ("source", "passage")):
             raise Problem("Each citation must be an object with the strings `source` and `passage`.")
         place, passage = sources.document(session, citation["source"]), reports.comparable(citation["passage"])
-        if why := place.why_not or ("the passage is too short to prove anything" * (len(passage) < MIN_PASSAGE)):
-            failures.append(_fails(citation, why))
+        if place.why_not or len(passage) < MIN_PASSAGE:
+            failures.append(_fails(citation, place.why_not or "the passage is too short to prove anything"))
         elif reading := next(_showing(session, place.path, passage), None):
             found.append((citation, place, reading))
         else:

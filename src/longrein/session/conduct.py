@@ -114,4 +114,5 @@ async def _let_go(session: Session, last: e.Event | None) -> None:
         elif last is None or (isinstance(last, e.Waiting) and last.until is None and journal.news):
             # A child that ended after the runner last looked would otherwise never wake it.
             last = e.Moved("queued")
-        session.record(*[e.Kept(files)] * (files != task.files), last)
+        kept = [e.Kept(files)] if files != task.files else []
+        session.record(*kept, last)

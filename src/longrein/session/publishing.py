@@ -46,8 +46,9 @@ async def unapproved(session: Session, intent: e.Delivering) -> Halt | None:
         return _after(session, fault)
     beneath = any(commit.tree == contract.base for commit in intent.commits)
     files = session.objects.paths(intent.start, contract.base) if beneath else ()
-    yours = [f"your uncommitted work ({some(files)})"] * bool(files)
-    yours += [f"{counted(len(commits), 'commit')} that you have not pushed"] * bool(commits)
+    yours = [f"your uncommitted work ({some(files)})"] if files else []
+    if commits:
+        yours.append(f"{counted(len(commits), 'commit')} that you have not pushed")
     if not yours:
         return None
     reason = f"Pushing this change to {to.url} also publishes {' and '.join(yours)}."

@@ -75,7 +75,8 @@ class Secrets:
             after = change.path.encode(errors="replace") + (objects.read(change.new.id) if change.new else b"")
             if change.new and (held := [form for form in known if form in after]):
                 before = change.path.encode(errors="replace") + objects.read(change.old.id) if change.old else b""
-                found += [change.path] * any(after.count(form) > before.count(form) for form in held)
+                if any(after.count(form) > before.count(form) for form in held):
+                    found.append(change.path)
         return found
 
     def overwritten(self, old: str, new: str) -> list[str]:
@@ -84,7 +85,8 @@ class Secrets:
         for path, before, after in objects.changes(old, new):
             if before and after and MARK.encode() in (data := objects.read(after.id)):
                 withheld = self.redact.originals(objects.read(before.id))
-                found += [path] * any(marker.encode() in data for marker in withheld)
+                if any(marker.encode() in data for marker in withheld):
+                    found.append(path)
         return found
 
 

@@ -95,10 +95,11 @@ class Session:
             elif not self._box.running:
                 limit = self._box.box.stopped_at
                 await self._box.start()
-                notice = RESTARTED_BOX + f" It had hit its limit of {limit}." * bool(limit)
+                notice = f"{RESTARTED_BOX} It had hit its limit of {limit}." if limit else RESTARTED_BOX
             else:
                 return self._box
-            self.record(*[e.Told("box", notice)] * self.view(Calls).box_used, self._box.event())
+            told = [e.Told("box", notice)] if self.view(Calls).box_used else []
+            self.record(*told, self._box.event())
         return self._box
 
     async def checkpoint(self, call: str | None = None) -> list[e.Event]:

@@ -88,7 +88,7 @@ def as_role(skill: Skill, writer: Role, reader: Role) -> tuple[dict[str, Any], l
         wanted -= WRITING
     base = writer if wanted & WRITING else reader
     verbs = [verb for verb in base.verbs if verb in wanted or verb in ("finish", "note", "recall")]
-    files_at = f"\n\nThe files that this text refers to are in {skill.path.parent}." * skill.has_files
+    files_at = f"\n\nThe files that this text refers to are in {skill.path.parent}." if skill.has_files else ""
     written: dict[str, Any] = {
         "extends": base.name,
         "description": " ".join(str(head.get("description") or "").split()),

@@ -15,19 +15,8 @@ from longrein.trees.git import EMPTY_TREE
 FORGETTING = "forget_*_of_task"
 # Who ran when, at what cost, and where the chain ends. None of it is content.
 KEPT = (
-    "id",
-    "root",
-    "parent",
-    "depth",
-    "project",
-    "role",
-    "created",
-    "updated",
-    "state",
-    "epoch",
-    "spend",
-    "seq",
-    "hash",
+    *("id", "root", "parent", "depth", "project", "role"),
+    *("created", "updated", "state", "epoch", "spend", "seq", "hash"),
 )
 
 

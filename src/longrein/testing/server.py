@@ -79,7 +79,8 @@ class ScriptedModel:
             self.rejected.append(repr(error))
             return Error(400, str(error), "invalid_request_error")
         with self._lock:
-            self.requests += [request] * self._keep
+            if self._keep:
+                self.requests.append(request)
             turn = self._faults.pop(0) if self._faults else self._scripted(request)
         while callable(turn):
             turn = turn(request)

@@ -54,7 +54,7 @@ async def _run(declared: Declared, argv: tuple[str, ...], use: Use, /, **values:
         ran = await box.run(command, declared.timeout_s)
     finally:
         await box.close()
-    unknown = ["Whether it took effect is unknown."] * (ran.timed_out and declared.effect == "external")
+    unknown = ["Whether it took effect is unknown."] if ran.timed_out and declared.effect == "external" else []
     return result_of(use, ran, declared.timeout_s, [*keeper.news(), *unknown])
 
 

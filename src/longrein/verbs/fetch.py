@@ -48,7 +48,8 @@ async def fetch(
             status, location = response.status_code, dict(response.headers).get(b"location", b"").decode("latin-1")
             # An approval covers one request to one address.
             if not (300 <= status < 400 and location and method in SAFE_METHODS):
-                remark = f"[HTTP {status}{f', see {location}' * bool(location)}{', cut' * (len(answer) > MAX_BYTES)}]"
+                see, cut = f", see {location}" if location else "", ", cut" if len(answer) > MAX_BYTES else ""
+                remark = f"[HTTP {status}{see}{cut}]"
                 return Result(answer[:MAX_BYTES], "error" if status >= 400 else "ok", remark)
             url = urljoin(url, location)
     except Denied as denied:

@@ -44,8 +44,12 @@ def result_of(use: Use, ran: commands.Ran, timeout_s: float, news: Sequence[str]
         remark = f"[stopped after {timeout_s:g} s]"
     elif ran.flooded:
         remark = f"[stopped for printing more than {commands.MAX_PRINTED_BYTES // 2**20} MB]"
-    refusals = [Refused("go on with the command", f"the box hit its limit of {ran.limit}", use.call)] * bool(ran.limit)
-    signs = [(READ_ONLY, "it is read-only"), *[(NO_NETWORK, "the box has no such way out")] * bool(ran.exit_code)]
+    refusals = []
+    if ran.limit:
+        refusals.append(Refused("go on with the command", f"the box hit its limit of {ran.limit}", use.call))
+    signs = [(READ_ONLY, "it is read-only")]
+    if ran.exit_code:
+        signs.append((NO_NETWORK, "the box has no such way out"))
     for sign, why in signs:
         if sign.search(tail := ran.output[-4096:]):
             line = next(filter(sign.search, use.session.authority.secrets.redact(tail).splitlines()), b"a command")

@@ -16,6 +16,6 @@ def command(as_json: bool) -> None:
         say_json({"path": str(path), "checks": checks, "proposed": proposed})
         return
     say(f"{path} has the checks: {'; '.join(checks)}" if checks else f"Found no checks; add yours to {path}.")
-    setting_up = f"the set-up command `{proposal.setup}` and " * bool(proposal.setup)
+    setting_up = f"the set-up command `{proposal.setup}` and " if proposal.setup else ""
     say(f"Its comments propose {setting_up}an image for container boxes.")
     say("To use a line, remove its `#`, then run `longrein roles trust`.")

@@ -72,7 +72,7 @@ class Container:
             argv = [self._program, "run", *options, f"--workdir={spec.folder}", f"--entrypoint={python}", id]
             await box.start([*argv, *arguments], env=os.environ)
         except Fault as error:
-            advice = f" The image must have {PYTHON}, bash, git and ripgrep." * (PYTHON in str(error))
+            advice = f" The image must have {PYTHON}, bash, git and ripgrep." if PYTHON in str(error) else ""
             raise Fault(f"The box cannot start: {str(error).rstrip('.')}.{advice}") from None
         return box
 

@@ -27,7 +27,8 @@ class Library:
     def documents(self, source: str) -> list[str]:
         found = []
         for seen, path in enumerate(self._files(source)):
-            found += [path] * (self.why_not(source, path) is None)
+            if self.why_not(source, path) is None:
+                found.append(path)
             if len(found) > MAX_DOCUMENTS or seen > MAX_FILES_SEEN:
                 raise Problem(f"{source} holds more than {MAX_DOCUMENTS:,} documents, or too many other files.")
         return found

@@ -123,6 +123,6 @@ def guides(session: Session) -> Iterator[str]:
                 path = posixpath.normpath(posixpath.join(folder, objects.read(item.id).decode(errors="replace")))
             if contract.scope.readable(path) and (text := objects.text(contract.base, path)):
                 text = session.authority.secrets.redact.text(text).replace("\r\n", "\n").strip()
-                cut = f"\n[Cut here. Read the rest in {path}.]" * (len(text) > MAX_GUIDE)
+                cut = f"\n[Cut here. Read the rest in {path}.]" if len(text) > MAX_GUIDE else ""
                 yield f"# The project's guidance, from {path}\n{text[:MAX_GUIDE]}{cut}"
                 break

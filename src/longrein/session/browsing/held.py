@@ -109,7 +109,7 @@ def _on_the_page(request: e.Asked) -> str | None:
         return None
     change = request.details["arguments"]
     lines = (f"{name}: {value}" for name, value in change["fields"].items())
-    doubt = f"{request.reason}\n" * (request.topic == "effect_unknown")
+    doubt = f"{request.reason}\n" if request.topic == "effect_unknown" else ""
     return "\n".join([f"{doubt}Send this? {change['method']} {change['url']}", *lines])
 
 

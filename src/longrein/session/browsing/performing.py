@@ -36,7 +36,8 @@ async def perform(use: Use, steps: list[s.Step]) -> Result | e.Step:
     desk = await held.window_of(session)
     desk.calls.add(use.call)
     await desk.withdraw()
-    gate, lines = StepGate(session, desk), ["This is a new window: an earlier login is gone."] * replaced
+    gate = StepGate(session, desk)
+    lines = ["This is a new window: an earlier login is gone."] if replaced else []
     for number, step in enumerate(steps, 1):
         ended = await gate.call(_call(f"{use.call}.{number}", step.verb, step.arguments))
         if not isinstance(ended, e.CallEnded):
@@ -146,7 +147,7 @@ class StepGate(Gate):
         if not isinstance(step, s.Prove):
             return Result(await acting.act(window, step))
         found = await acting.prove(window, step)
-        what = f'{"no " * step.absent}"{step.text}"'
+        what = f'no "{step.text}"' if step.absent else f'"{step.text}"'
         said = f"After a reload, {what} was found." if found else f"After a reload, the page does not show {what}."
         return Result(said, "ok" if found else "error", events=(e.ReadBack(what, step.url, found),))
 

@@ -52,7 +52,8 @@ def as_data(parts: Mapping[str, Any], size: int | None = None) -> str:
     if size and sum(map(len, lines)) > size:
         share = max(200, size // len(lines))
         shown = [line if len(line) <= share else f"{line[:share]} [cut]" for line in lines[: size // share]]
-        lines = shown + [f"[{len(lines) - len(shown):,} more are left out]"] * (len(shown) < len(lines))
+        left_out = len(lines) - len(shown)
+        lines = [*shown, f"[{left_out:,} more are left out]"] if left_out else shown
     return "\n".join([DATA, *lines])
 
 
@@ -73,7 +74,7 @@ def diff(session: Session, child: Task, reader: Scope) -> str:
     seen = {path: new for path, _, new in objects.changes(child.base, child.tree) if reader.readable(path)}
     redact = session.authority.secrets.redact.also(session.store.contract(child).role.redact)
     patch = redact(objects.diff(child.base, objects.edit(child.base, seen))).decode(errors="replace") if seen else ""
-    return patch[:MAX_DIFF] + "\n[cut]" * (len(patch) > MAX_DIFF)
+    return f"{patch[:MAX_DIFF]}\n[cut]" if len(patch) > MAX_DIFF else patch
 
 
 def _evidence(session: Session, child: Task, reader: Scope) -> dict[str, Any]:
