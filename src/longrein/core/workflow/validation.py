@@ -41,9 +41,11 @@ def role_of(node: Node, roles: Mapping[str, Role]) -> Role:
     role = ceiling = roles[name]
     if isinstance(node.role, dict):
         role = inherit(name, node.role, ceiling, "its role")
+        wider = widenings(role, ceiling)
         # The task holds addresses and keys only for the models of the roles that were named.
-        other_model = role.models != ceiling.models and not (role.models and set(role.models) <= set(ceiling.models))
-        if wider := widenings(role, ceiling) + [f"model: {some(role.models) or 'the default'}"] * other_model:
+        if role.models != ceiling.models and not (role.models and set(role.models) <= set(ceiling.models)):
+            wider.append(f"model: {some(role.models) or 'the default'}")
+        if wider:
             raise Problem(f"its role may only narrow `{name}`, and adds {'; '.join(wider)}.")
     return msgspec.structs.replace(role, result=node.result) if node.result else role
 
