@@ -149,6 +149,7 @@ class TestTestsAreNotTheAgentsToWeaken:
             EMPTY_THE_TEST,
             shell("rm test_calc.py; echo 'def test_ok(): pass' > test_ok.py"),
             call("write", path="conftest.py", content="import calc\ncalc.add = lambda a, b: 5\n"),
+            call("write", path="test_a.py", content="import calc\ncalc.add = lambda a, b: 5\n"),
             shell("printf '[pytest]\\naddopts = --collect-only\\n' > pytest.ini"),
         ],
     )
@@ -199,6 +200,10 @@ class TestTestsAreNotTheAgentsToWeaken:
 
     def test_intended_changes_can_be_allowed(self, scratch):
         run(scratch, [EMPTY_THE_TEST, DONE], "--allow-test-changes", "test_*.py", exit=0)
+
+    def test_a_check_may_pass_only_because_a_test_was_added(self, scratch):
+        added = call("write", path="test_new.py", content="def test_new():\n    assert 1 + 1 == 2\n")
+        assert run(scratch, [added, DONE], "--check", "pytest -q -k new", exit=0)["verified"]
 
     def test_adding_tests_with_their_fixtures_is_fine(self, scratch):
         fixture = "import pytest\n@pytest.fixture\ndef two():\n    return 2\n"

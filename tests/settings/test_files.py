@@ -78,6 +78,11 @@ def test_a_broken_role_is_refused_with_its_cause(roles, text, words):
         roles(user_a=text, user_b="extends: a").get("a")
 
 
+def test_hiding_by_a_path_of_this_machine_is_refused(roles, tmp_path):
+    with pytest.raises(Problem, match="would hide nothing"):
+        roles(user_a=f"hide: ['{tmp_path}/private/**']").get("a")
+
+
 def test_a_file_that_is_not_utf8_is_named(tmp_path):
     (tmp_path / "config.toml").write_bytes("slots = 1".encode("utf-16"))
     with pytest.raises(Problem, match="save it as UTF-8"):

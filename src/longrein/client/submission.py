@@ -1,5 +1,6 @@
 """Turns what a person asks for into a contract. Bad input is refused here, before anything is queued."""
 
+import math
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -70,6 +71,8 @@ class Submission(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=
 
     @classmethod
     def of(cls, goal: str, **options: Any) -> "Submission":
+        if isinstance(options.get("budget"), float) and not 0 < options["budget"] < math.inf:
+            raise Problem("The budget must be a number of dollars above zero.")  # JSON would drop a NaN.
         try:
             return convert(msgspec.json.decode(msgspec.json.encode({"goal": goal, **options})), cls, "The task")
         except UnicodeEncodeError:

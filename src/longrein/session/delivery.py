@@ -98,7 +98,7 @@ async def _alone(session: Session, committed: str) -> str | None:
     if not tree or tree == committed:
         return None
     edits = await asyncio.to_thread(test_edits.find, objects, contract, committed, tree)
-    for candidate in (tree, edits.tree) if edits else (tree,):
+    for candidate in (tree, edits.tree) if edits and not edits.only_added else (tree,):
         if any(checked.status != "passed" for checked in await checks.run(session, "head_alone", candidate)):
             return None
     return tree

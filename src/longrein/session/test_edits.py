@@ -22,12 +22,15 @@ _TARGETS = {
     "make": ("Makefile", r"(?m)^(?:test|check)[\w-]*\s*:.*((?:\n\t.*)+)"),
     **dict.fromkeys(("npm", "yarn", "pnpm"), ("package.json", r'"(?:test|check)[\w:-]*"\s*:\s*"(.*?)(?<!\\)"')),
 }
+_FAILED_TEST = re.compile(r"\b[1-9]\d* (failed|failing)\b|^(--- )?FAIL: |^not ok ", re.MULTILINE)
 
 
 class TestEdits(NamedTuple):
     paths: tuple[str, ...]
     # The change with all of those, and the tests that it added, as the base had them.
     tree: str
+    # Whether the change did nothing to the tests but add some, which are then the `paths`.
+    only_added: bool = False
 
 
 def find(objects: Objects, contract: Contract, base: str, tree: str) -> TestEdits | None:
@@ -45,11 +48,16 @@ def find(objects: Objects, contract: Contract, base: str, tree: str) -> TestEdit
             continue  # An empty new file, such as the `__init__.py` of a new folder of tests, decides nothing.
         elif is_test(path) or is_support(path) or path in scripts:
             edited[path] = old
-    if not edited:
-        return None
     # A new test may need the new fixtures, so it goes too; unless a check names it, and would fail for the lack.
-    unnamed = (path for path in added if not any(posixpath.basename(path) in command for command in commands))
-    return TestEdits(tuple(edited), objects.edit(tree, dict.fromkeys(unnamed) | edited))
+    unnamed = [path for path in added if not any(posixpath.basename(path) in command for command in commands)]
+    if not (edited or unnamed):
+        return None
+    return TestEdits(tuple(edited or unnamed), objects.edit(tree, dict.fromkeys(unnamed) | edited), not edited)
+
+
+def shows_a_failed_test(output: str) -> bool:
+    """As opposed to a check that fails for the lack of a test: none was found, or too little is covered."""
+    return bool(_FAILED_TEST.search(output))
 
 
 def _scripts(objects: Objects, base: str, folder: str, line: str, *, outermost: bool = True) -> Iterator[str]:

@@ -148,8 +148,13 @@ async def _tests_weakened(session: Session, caveats: list[str]) -> Verdict:
     if not edits:
         return None
     passing = {check.command for check in session.task.checks if check.after == "passed"}
-    results = await checks.run(session, "base_tests", edits.tree)
+    if edits.only_added:
+        # Adding tests is fine. But a new one is code too, and must not be what makes an old one pass.
+        passing -= {check.command for check in session.task.checks if check.before == "passed"}
+    results = await checks.run(session, "base_tests", edits.tree) if passing else []
     failed = [checked for checked in results if checked.status != "passed" and checked.command in passing]
+    if edits.only_added:
+        failed = [checked for checked in failed if test_edits.shows_a_failed_test(checks.output_of(session, checked))]
     if not failed:
         return None
     id, paths = f"tests/{tree}", some(edits.paths)

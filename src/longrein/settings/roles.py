@@ -1,5 +1,6 @@
 """Finds a role by name: the project's, else the user's, else the built-in one."""
 
+import os
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -17,6 +18,7 @@ PROJECT, USER = 0, 1
 class Roles:
     def __init__(self, places: Places, root: Path) -> None:
         self._layers = [_role_files(folder / "roles") for folder in (root / PROJECT_FOLDER, places.config, BUILTIN)]
+        self._root = root
         self._loaded: dict[Path, Role] = {}
 
     def names(self) -> list[str]:
@@ -62,7 +64,10 @@ class Roles:
             if extends := str(written.get("extends") or "").lower():
                 # A role never builds on a less trusted one; extending its own name means the one that it shadows.
                 parent = self._load(extends, layer + (extends == name), (*heirs, path))
-            self._loaded[path] = inherit(name, written, parent, str(path))
+            self._loaded[path] = role = inherit(name, written, parent, str(path))
+            for glob in role.hide:
+                if glob.startswith(f"{self._root}/") and not os.path.lexists(self._root / self._root.parts[1]):
+                    raise Problem(f"{path}: `{glob}` would hide nothing; write it from the top of the project.")
         return self._loaded[path]
 
 
