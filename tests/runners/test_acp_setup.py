@@ -15,6 +15,12 @@ def small(scratch):
     return scratch
 
 
+def test_an_agents_script_outside_the_project_is_in_its_box(scratch, tmp_path):
+    scratch.write({"agent.py": SMALL[2]}, under=tmp_path)
+    task = scratch.json("run", "Look", "--agent", f"python {tmp_path}/agent.py {{home}}", "--no-check", exit=3)
+    assert task["summary"] == "login: None, gateway: True"
+
+
 def test_any_command_can_be_the_agent(small):
     task = small.json("run", "Look", "--agent", "small", "--no-check", exit=3)
     assert task["summary"] == "login: None, gateway: True"
@@ -53,3 +59,23 @@ def test_an_agent_that_could_not_work_is_refused_before_anything_is_queued(small
 def test_an_agent_that_dies_fails_the_task_with_its_last_words(scratch):
     task = scratch.json("run", "Look", "--no-check", "--agent", "sh -c 'echo no licence >&2'", exit=1)
     assert (task["cause"], "no licence" in task["summary"]) == ("tool", True), task["summary"]
+
+
+def test_revoking_takes_back_a_standing_permission(scratch):
+    asks = """
+            for title in "ab":
+                asked = {"sessionId": "only", "toolCall": {"toolCallId": title, "title": title, "kind": "execute"}}
+                options = [{"optionId": "yes", "name": "Yes", "kind": "allow_once"}]
+                send(sys.stdout, id=title, method="session/request_permission", params=asked | {"options": options})
+                if "yes" not in next(line for line in sys.stdin if '"result"' in line):
+                    break
+            else:
+                finish("""
+    agent = json.dumps(["python", "-c", SMALL[2].replace("\n            finish(", asks), "{home}"])
+    options = role(scratch, f"extends: builder\nrunner: acp\nask_first: [shell]\nagent: {agent}")
+    id = scratch.json("run", "Look", *options, "--no-check", exit=4)["id"]
+    scratch.json("approve", id, "--always")
+    assert scratch.json("wait", id, exit=4)["request"]["details"]["title"] == "b"
+    scratch.json("revoke", id)
+    scratch.json("approve", id)
+    assert scratch.json("wait", id, exit=4)["request"]["details"]["title"] == "a"

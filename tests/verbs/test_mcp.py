@@ -7,7 +7,7 @@ import pytest
 
 from longrein.testing import call, finish
 from tests.calc import DONE, FIX, GIVE_UP, results, role, run, shell
-from tests.verbs.toy import configure, running, supervisor, toy
+from tests.verbs.toy import SERVER, configure, running, supervisor, toy
 
 REFERENCE = Path(__file__).parents[2] / ".tools/mcp/bin"
 
@@ -127,6 +127,15 @@ def test_a_server_has_its_own_grants_and_the_agent_has_none_of_them(scratch):
     assert server.split() == ["22", "connected"]
     assert agent.startswith("0\ncalc.py")
     assert "connected" not in agent
+
+
+def test_a_servers_script_outside_the_project_is_in_its_box_and_nothing_beside_it(scratch, tmp_path):
+    scratch.write({"own/server.py": SERVER.read_text(), "own/key": "Mine."}, under=tmp_path)
+    configure(
+        scratch, "toy", command=["python", f"{tmp_path}/own/server.py", "0", f"{tmp_path}/own/key"], effect="read"
+    )
+    options = role(scratch, "verbs: [toy.*, finish]")
+    assert results(scratch, call("toy__look", text=f"ls {tmp_path}/own"), options=options) == ["server.py"]
 
 
 def test_a_tool_that_only_reads_changes_no_file(scratch):

@@ -99,3 +99,36 @@ except CallFailed as failure:
     scratch.json("wait", id, exit=3)
     assert scratch.model.requests[-1].last.startswith("1 interrupted")
     assert len(started(scratch, id, "toy.count-up")) == 1
+
+
+def test_what_a_script_wrote_by_itself_is_not_written_twice_by_a_replay(scratch):
+    code = """
+log = open("log", "a", buffering=1)
+for name in "ab":
+    print("before", name, file=log)
+    write(path=name, content=name)
+print("end", file=log)
+"""
+    id = run(scratch, [script(code), DONE], *role(scratch, SCRIPTER + "ask_first: [write]"), "--no-check", exit=4)["id"]
+    for exit in (4, 0):
+        scratch.json("approve", id)
+        task = scratch.json("wait", id, exit=exit)
+    assert scratch.git("show", f"{task['branch']}:log") == "before a\nbefore b\nend"
+
+
+def test_a_script_goes_on_with_the_work_of_the_tasks_that_it_delegated(scratch, model):
+    code = """
+open("log", "a").write("once")
+delegate(tasks=[{"role": "builder", "goal": "Leaf job"}])
+print(open("leaf").read(), open("log").read())
+"""
+    model.script([call("write", path="leaf", content="merged"), DONE], when="Leaf job")
+    options = role(scratch, "extends: builder\nverbs: [script, delegate, finish]\ndelegates: [builder]")
+    task = run(scratch, [script(code), DONE], *options, "--no-check", exit=0)
+    assert model.requests[-1].last.startswith("merged once\n") and task["files"] == ["leaf", "log"]
+
+
+def test_a_role_that_asks_before_a_command_asks_before_a_script(scratch):
+    options = role(scratch, SCRIPTER + "ask_first: [shell]")
+    task = run(scratch, [script("import os; os.system('touch ran')")], *options, "--no-check", exit=4)
+    assert (task["request"]["details"]["verb"], task["files"]) == ("script", [])

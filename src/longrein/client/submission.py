@@ -19,7 +19,7 @@ from longrein.core.scope import Glob, Scope, require_globs
 from longrein.core.workflow.handover import Handover, planner_role
 from longrein.environment import snapshot
 from longrein.environment.snapshot import Location
-from longrein.settings import agents, detection, extensions, keys, models, trust
+from longrein.settings import agents, detection, extensions, keys, models, scripts, trust
 from longrein.settings.config import project_settings
 from longrein.settings.places import Places
 from longrein.settings.roles import DEFAULT_ROLE, Roles
@@ -115,6 +115,8 @@ def draft(places: Places, config: Config, where: Location, asked: Submission, pa
     default_model, usable = _models(config, asked, [role, *roles.values()], keyless)
     for each in (each for each in (role, *roles.values()) if each.runner == "acp"):
         agents.check(config, each, [usable[name] for name in each.models or [default_model] if name], path)
+        needed = scripts.named_in(agents.of_role(config, each, None).command, where.root)
+        settings = msgspec.structs.replace(settings, mounts=tuple(dict.fromkeys(settings.mounts + needed)))
     return Contract(
         goal=goal,
         role=role,

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 
 from longrein.core.contract import Contract
 from longrein.core.leases import held_verbs
-from longrein.core.role import DEFAULT_POOL, Limits, Role, lists
+from longrein.core.role import DEFAULT_POOL, Limits, Role
 from longrein.core.scope import ALWAYS_PROTECTED, HIDDEN_BY_DEFAULT
 
 Reach = dict[str, list[str]]
@@ -25,8 +25,6 @@ def of_role(role: Role, protect: Iterable[str] = ()) -> Reach:
         "limits": _limits(role.limits),
     }
     optional = {"but can see": role.reveal, "asks first": role.ask_first, "unattended": role.unattended}
-    if lists(role.verbs, "script") and lists(role.ask_first, "shell") and not lists(role.ask_first, "script"):
-        optional["does not ask first"] = ("script, which can run commands too",)
     if role.runner == "acp":
         optional["agent"] = (role.agent if isinstance(role.agent, str) else shlex.join(role.agent),)
         optional["login in the box"] = (role.login,) if role.login else ()

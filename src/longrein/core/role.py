@@ -111,14 +111,20 @@ def inherit(name: str, written: dict[str, Any], parent: Role | None, where: str)
         own = msgspec.structs.replace(own, verbs=tuple(dict.fromkeys((*verbs, *own.declared))))
         written["verbs"] = own.verbs
     if parent is None:
-        return own
+        return _careful(own)
     changes = {key: getattr(own, key) for key in written}
     for key in ADDITIVE:
         changes[key] = tuple(dict.fromkeys(getattr(parent, key) + getattr(own, key)))
     changes["declared"] = parent.declared | own.declared
     limits = {key: getattr(own.limits, key) for key in written.get("limits", ())}
     changes["limits"] = msgspec.structs.replace(parent.limits, **limits)
-    return msgspec.structs.replace(parent, **changes)
+    return _careful(msgspec.structs.replace(parent, **changes))
+
+
+def _careful(role: Role) -> Role:
+    """A script can run commands, so a role that asks first for `shell` does so for `script` too."""
+    uncovered = lists(role.verbs, "script") and lists(role.ask_first, "shell") and not lists(role.ask_first, "script")
+    return msgspec.structs.replace(role, ask_first=(*role.ask_first, "script")) if uncovered else role
 
 
 def widenings(role: Role, ceiling: Role) -> list[str]:

@@ -2,13 +2,15 @@
 
 import asyncio
 import os
-from collections.abc import Mapping, Sequence
+import stat
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from longrein.core.contract import Contract
 from longrein.core.errors import Fault
 from longrein.core.events import BoxOpened
 from longrein.core.ports import Box
+from longrein.core.scope import Scope
 from longrein.environment import toolchain
 from longrein.environment.box import commands, kinds
 from longrein.environment.box.limits import Allowance
@@ -17,7 +19,7 @@ from longrein.environment.history import History
 from longrein.environment.outfit import Outfit
 from longrein.environment.workspace import Capture, Prepared, Workspace
 from longrein.settings.places import Places
-from longrein.trees.objects import FOLDER, Objects
+from longrein.trees.objects import FOLDER, Change, Objects
 
 # Nobody is there to answer an editor, a pager or a prompt.
 UNATTENDED = {
@@ -124,6 +126,24 @@ class OpenBox:
                     )
                 except OSError:
                     continue
+
+    async def put(self, changes: Iterable[Change]) -> None:
+        """A plain file that keeps its mode is written in place, for the sake of programs that have it open."""
+        objects, root = self.workspace.objects, self.workspace.snapshot.root
+        for path, old, new in changes:
+            in_place = old and new and old.mode == new.mode and stat.S_ISREG(new.mode)
+            mode = None if in_place else new.mode if new else 0
+            await self.box.write(f"{root}/{path}", objects.read(new.id) if new else b"", mode)
+
+    async def move_to(self, tree: str, scope: Scope) -> None:
+        """Makes the files those of `tree`, whatever was done to them. Processes and ignored files stay."""
+        if self.spec.read_only:
+            return
+        self.workspace.scope, objects = scope, self.workspace.objects
+        await self.undo(await self.capture())
+        if (wanted := objects.visible(tree, scope)) != self.workspace.visible:
+            await self.put(objects.changes(self.workspace.visible, wanted))
+            await self.capture()
 
     async def stop(self) -> None:
         """Ends every process, and keeps the workspace."""

@@ -8,6 +8,7 @@ import msgspec
 from acp.schema import ToolCallUpdate
 
 from longrein.core import events as e
+from longrein.core.leases import Leases
 from longrein.core.role import lists
 from longrein.core.text import one_line
 from longrein.runners.acp.dialogue import PERMISSION, Dialogue
@@ -58,7 +59,8 @@ def _from_a_person(session: Session, verb: str, title: str, given: Any) -> bool 
     if answer and not answer.approved:
         session.record(e.Refused(f"call {title}", f"{answer.by} rejected it"))
         return False
-    if answer and (answer.always or answer.id not in session.view(Dialogue).permitted):
+    unused = answer and (answer.always or answer.id not in session.view(Dialogue).permitted)
+    if answer and unused and answer.id not in session.view(Leases).withdrawn:
         session.record(e.Permitted(answer.id))
         return True
     reason = f"The agent says that it wants to {verb}: {title}. That needs approval: the role asks first."

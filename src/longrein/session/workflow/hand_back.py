@@ -6,6 +6,7 @@ from typing import Any
 import msgspec
 
 from longrein.core import events as e
+from longrein.core.role import Role
 from longrein.core.scope import Scope
 from longrein.core.task import Task
 from longrein.core.text import one_line, plain_json
@@ -69,10 +70,11 @@ def intent_lines(intent: Intent | None) -> list[str]:
     return [f"{label}: {'; '.join(entries)}" for label, entries in lists.items() if entries]
 
 
-def diff(session: Session, child: Task, reader: Scope) -> str:
+def diff(session: Session, child: Task, role: Role, reader: Scope) -> str:
+    """`role` is the child's own."""
     objects = session.objects
     seen = {path: new for path, _, new in objects.changes(child.base, child.tree) if reader.readable(path)}
-    redact = session.authority.secrets.redact.also(session.store.contract(child).role.redact)
+    redact = session.authority.secrets.redact.also(role.redact)
     patch = redact(objects.diff(child.base, objects.edit(child.base, seen))).decode(errors="replace") if seen else ""
     return f"{patch[:MAX_DIFF]}\n[cut]" if len(patch) > MAX_DIFF else patch
 
@@ -96,6 +98,6 @@ def _evidence(session: Session, child: Task, reader: Scope) -> dict[str, Any]:
         "checks": child.checks,
         "refusals": [f"{refusal.what}: {refusal.why}" for refusal in child.refusals[:MAX_LISTED]],
         "files_changed": [path for path in child.files if reader.readable(path)][:MAX_LISTED],
-        "diff": diff(session, child, reader) if child.files else "",
+        "diff": diff(session, child, session.store.contract(child).role, reader) if child.files else "",
     }
     return {"assumptions": assumptions[-MAX_LISTED:], "ledger": {key: value for key, value in ledger.items() if value}}

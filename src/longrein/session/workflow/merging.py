@@ -47,7 +47,7 @@ def merge(session: Session, graph: Graph, child: Task, contract: Contract, done:
         return msgspec.structs.replace(done, base=child.base, tree=child.tree, merged=merged)
     others = some(_authors(session, graph, graph.work_for(graph.vertices[id]), clashes))
     reason = f"Conflict: `{id}` (task {child.id}) and {others} changed {what} {some(clashes)}. Both sides are kept."
-    patch = hand_back.diff(session, child, contract.scope)
+    patch = hand_back.diff(session, child, contract.role, contract.scope)
     details = f"The other side is now in the workspace. Make this change again, so that both hold:\n{patch}"
     return e.NodeEnded(id, "failed", child.id, reason, "conflict", details=details)
 

@@ -1,7 +1,7 @@
 """The box of a stdio server. It has the server's grants, not the role's, and its own copy of the workspace."""
 
 import asyncio
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, nullcontext
 from typing import Any
 
@@ -11,7 +11,8 @@ from longrein.environment.box.lines import Lines
 from longrein.environment.opening import OpenBox
 from longrein.session.mcp_streams import over_lines
 from longrein.session.session import MAX_REFUSALS_PER_CALL, Session
-from longrein.trees.objects import Change, printable
+from longrein.settings import scripts
+from longrein.trees.objects import printable
 
 ONLY_READS = "the tool is set up as one that only reads"
 
@@ -36,8 +37,9 @@ class ServerBox:
         """Starts the server, and gives the two streams that the SDK's client speaks on."""
         session, server = self._session, self._server
         await self.close()
+        mounts = (*server.mounts, *scripts.named_in(server.command, session.contract.snapshot.root))
         self._box = await session.authority.side_box(
-            server.hosts, server.secrets, tree=session.task.tree, mounts=server.mounts, blind=not server.sees_workspace
+            server.hosts, server.secrets, tree=session.task.tree, mounts=mounts, blind=not server.sees_workspace
         )
         self._process = process = Lines(await self._box.ready(), server.command, env=server.env)
         async with over_lines(process.receive, process.send) as streams:
@@ -53,14 +55,15 @@ class ServerBox:
             if not (self._server.sees_workspace and (box := self._box)):
                 yield events
                 return
-            await self._catch_up(box)
+            # Whatever the server changed between calls, or in one that failed, is dropped.
+            await box.move_to(session.task.tree, session.contract.scope)
             yield events
             capture = await box.capture()
             await box.undo(capture)
             refused = capture.refused + [(change, ONLY_READS) for change in capture.changed if effect == "read"]
             events += [e.Refused(f"write {printable(c.path)}", why, call) for c, why in refused[:MAX_REFUSALS_PER_CALL]]
             if capture.changed and effect != "read":
-                await self._copy(capture.changed, await session.box())
+                await (await session.box()).put(capture.changed)
                 # After a `workspace` call, the gate takes the checkpoint itself.
                 events += await session.checkpoint(call) if effect == "external" else []
 
@@ -68,20 +71,3 @@ class ServerBox:
         box, self._box, self._process = self._box, None, None
         if box:
             await box.close()
-
-    async def _catch_up(self, box: OpenBox) -> None:
-        """Whatever the server changed between calls, or in one that failed, is dropped."""
-        if box.spec.read_only:
-            return
-        box.workspace.scope = self._session.contract.scope
-        await box.undo(await box.capture())
-        objects = self._session.objects
-        wanted = objects.visible(self._session.task.tree, self._session.contract.scope)
-        if wanted != box.workspace.visible:
-            await self._copy(objects.changes(box.workspace.visible, wanted), box)
-            await box.capture()
-
-    async def _copy(self, changes: Iterable[Change], to: OpenBox) -> None:
-        objects, root = self._session.objects, self._session.contract.snapshot.root
-        for path, _, item in changes:
-            await to.box.write(f"{root}/{path}", objects.read(item.id) if item else b"", item.mode if item else 0)

@@ -1,12 +1,14 @@
 """`script`: model-written Python that calls verbs. Only what it prints enters the prompt.
 
 A script has no saved state. After a crash or an approval it runs again from its first line, and the gate answers each
-call that it has already made from the ledger.
+call that it has already made from the ledger. What it writes by itself on the way is dropped at its latest checkpoint,
+which holds that already.
 """
 
 import asyncio
 import hashlib
 import re
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -45,7 +47,25 @@ async def script(use: Use, code: Annotated[str, Meta(min_length=1)]) -> Result |
     let them depend on the time, chance or threads."""
     verbs = await use.session.gate.verbs()
     offered = {name: held.schema.parameters for name, held in verbs.items() if name not in NOT_FROM_A_SCRIPT}
-    return await _Run(use, code).to_its_end({name: [*schema.get("properties", ())] for name, schema in offered.items()})
+    parameters = {name: [*schema.get("properties", ())] for name, schema in offered.items()}
+    while True:
+        with suppress(_BoxReplaced):
+            return await _Run(use, code).to_its_end(parameters)
+
+
+class _BoxReplaced(Exception):
+    """A call has merged other tasks' work, which takes a new box. The script is replayed in that."""
+
+
+class _Checkpoints:
+    """The calls that have left one."""
+
+    def __init__(self) -> None:
+        self.calls: set[str] = set()
+
+    def apply(self, entry: e.Entry) -> None:
+        if isinstance(entry.event, e.Checkpoint) and entry.event.call:
+            self.calls.add(entry.event.call)
 
 
 class _Run:
@@ -56,6 +76,8 @@ class _Run:
         # An id is `PARENT.NUMBER.DIGEST`, so neither a result nor an approval can pass to a call that differs.
         ours = re.compile(rf"{re.escape(use.call)}\.(\d+)\.[0-9a-f]+").match
         self._recorded = {int(id[1]): id[0] for id in map(ours, (*calls.starts, *calls.ended, *asked)) if id}
+        # The files already hold all that the script did before this call.
+        self._kept = max((int(id[1]) for id in map(ours, self._session.view(_Checkpoints).calls) if id), default=0)
 
     async def to_its_end(self, offered: dict[str, list[str]]) -> Result | e.Step:
         box = await (await self._session.box()).ready()
@@ -73,9 +95,12 @@ class _Run:
             remark = f"[stopped after {TIMEOUT_S} s]"
         finally:
             await guest.close()
+        if self._kept:  # It ended before it got there.
+            await self._back_to_the_checkpoint()
         return Result(bytes(self._printed), "error" if remark else "ok", remark, guest.exit_code, self._dropped)
 
     async def _serve(self, guest: Lines) -> e.Step | None:
+        session, box = self._session, await self._session.box()
         clock, left_s = asyncio.get_running_loop().time, float(TIMEOUT_S)
         while True:
             began = clock()
@@ -84,16 +109,25 @@ class _Run:
             if line is None:
                 break
             call = self._next_call(line)
+            if self._made == self._kept:
+                await self._back_to_the_checkpoint()
+                self._kept = 0
             if call.verb in NOT_FROM_A_SCRIPT:
                 ended: e.CallEnded | e.Step = self._refuse(call)
             else:
-                ended = budget.exhausted(self._session) or await self._session.gate.call(call, whole=True)
+                ended = budget.exhausted(session) or await session.gate.call(call, whole=True)
             if not isinstance(ended, e.CallEnded):
+                session.record(*await session.checkpoint(call.id))
                 return ended
+            if await session.box() is not box:
+                raise _BoxReplaced
             await guest.send(msgspec.json.encode({"status": ended.status, "text": self._whole(ended)}))
         if self._made < len(self._recorded):
             raise self._diverged(f"it ended after {counted(self._made, 'call')}")
         return None
+
+    async def _back_to_the_checkpoint(self) -> None:
+        await (await self._session.box()).move_to(self._session.task.tree, self._session.contract.scope)
 
     def _next_call(self, line: bytes) -> e.Call:
         self._made += 1
