@@ -62,11 +62,11 @@ def test_a_worker_that_wakes_after_its_claim_is_gone_writes_nothing(fleet, scrat
     scratch.model.script([FIX, lambda request: (fresh if stale.arrived else stale)(request)])
     fleet.start(3)
     id = submit(scratch, web)
-    scratch.until(lambda: stale.arrived)
+    scratch.until(lambda: stale.arrived and fleet.entries(id, e.Checked))
     sleeper = fleet.client.get(id).holder
     fleet.signal(sleeper, signal.SIGSTOP)
     stale.open()
-    scratch.until(lambda: fresh.arrived and fleet.entries(id, e.Checked))
+    scratch.until(lambda: fresh.arrived)
 
     # The task is running again, so only the claim's epoch tells the two holders apart.
     before = fleet.client.get(id)

@@ -2,7 +2,6 @@
 
 import re
 from contextlib import suppress
-from importlib.util import find_spec
 
 from longrein.core.config import Config
 from longrein.core.errors import Problem
@@ -27,5 +26,7 @@ def fleet_config(places: Places) -> Config:
 
 
 def require(package: str) -> None:
+    from importlib.util import find_spec
+
     if not find_spec(package):
         raise Problem(f"`store` and `temporal` need the package {package}: install `longrein[fleet]`.")

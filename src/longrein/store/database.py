@@ -39,6 +39,7 @@ class Database(ABC):
     def transaction(self, within: str | None = None) -> AbstractContextManager[None]:
         """All or nothing, with the only right to write. Nothing may be awaited inside it.
 
+        One inside another is a part of it: let its errors end the outer one too.
         One that stays `within` the tree of this task may run beside those of other trees.
         """
 

@@ -1,6 +1,7 @@
 """The queue as the store keeps it: lanes, each tree's turn in them, holds on providers, and the count of each hour."""
 
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 import msgspec
@@ -32,9 +33,10 @@ class Lane(NamedTuple):
         addresses = tuple(dict.fromkeys(map(keys.address, models)))
         return cls(role.name, models[0].provider if models else "", addresses, role.pool)
 
-    @classmethod
-    def read(cls, text: str) -> "Lane":
-        return msgspec.json.decode(text, type=cls)
+    @staticmethod
+    @lru_cache
+    def read(text: str) -> "Lane":
+        return msgspec.json.decode(text, type=Lane)
 
     @property
     def text(self) -> str:
@@ -58,7 +60,8 @@ def moved(db: Database, task: Task, was: State | None) -> None:
     """Keeps the queue true to a change of state. A tree goes to the back whenever it takes a slot or gives one up."""
     if (was in CLAIMED) != (task.state in CLAIMED):
         db.run("end_turn", id=task.id, root=task.root, now=db.now())
-        db.run("release_all", task=task.id)
+        if was in CLAIMED:
+            db.run("release_all", task=task.id)
     if task.state == "queued":
         db.run("join_queue", id=task.id)
         count(db, growth=int(was != "queued"))

@@ -208,9 +208,8 @@ class Store:
 
     def needing_a_person(self, task: Task) -> list[Task]:
         """Those among the task and its descendants that cannot go on by themselves, oldest first."""
-        found = self.select("needing_a_person_in_tree", root=task.root)
-        beneath = {other.id for other in self.subtree(task)} if found and task.parent else None
-        return sorted((other for other in found if beneath is None or other.id in beneath), key=lambda t: t.created)
+        query = "needing_a_person_in_subtree" if task.parent else "needing_a_person_in_tree"
+        return sorted(self.select(query, id=task.id, root=task.root), key=lambda other: other.created)
 
     def spend(self, task: Task) -> Spend:
         """What counts against the task's budget: for a root, all that its tree has used."""

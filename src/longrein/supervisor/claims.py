@@ -13,7 +13,8 @@ MAX_LAPSES_ALONE = 6
 
 def claim(store: Store, task: Task, holder: str, term_s: float) -> Task:
     with store.db.transaction():
-        return renew(store, store.append(task.id, e.Claimed(holder)), term_s)
+        store.db.run("extend_claim", id=task.id, until=store.db.now() + term_s)
+        return store.append(task.id, e.Claimed(holder))
 
 
 def renew(store: Store, claimed: Task, term_s: float) -> Task:

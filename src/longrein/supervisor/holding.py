@@ -42,7 +42,7 @@ class Holding:
         journal.begin(claimed)
         self.session = Session(services, journal, contract)
         self._claimed, self._lost = claimed, False
-        self.job = asyncio.create_task(self._conduct())
+        self.job = asyncio.create_task(self._conduct(returning=bool(known)))
 
     @property
     def must_stop(self) -> bool:
@@ -68,26 +68,31 @@ class Holding:
         if self.must_stop:
             self.interrupt()
 
-    async def _conduct(self) -> None:
-        renewing = asyncio.create_task(self._renew())
+    async def _conduct(self, *, returning: bool) -> None:
+        self._renew_later()
         try:
+            if not returning:
+                # All that a task rests on is on disk before it starts, and so is the claim that a crash is blamed on.
+                await self.session.durable()
             await conduct(self.session)
         except StaleClaim as error:
             log.warning("%s", error)
         finally:
-            renewing.cancel()
+            self._renewal.cancel()
 
-    async def _renew(self) -> None:
-        session = self.session
-        while not self._lost:
-            term_s = session.services.config.claim_term_s
-            await asyncio.sleep(term_s / RENEWALS_PER_TERM)
-            try:
-                claims.renew(session.store, self._claimed, term_s)
-                session.record()  # Its time so far now counts against the budget, even if it crashes.
-            except StaleClaim:
-                self._lost = True
-            except StoreFault as fault:
-                log.warning("%s", fault)  # The next renewal may still be in time.
-            if self.must_stop:
-                self.interrupt()
+    def _renew_later(self) -> None:
+        term_s = self.session.services.config.claim_term_s
+        self._renewal = asyncio.get_running_loop().call_later(term_s / RENEWALS_PER_TERM, self._renew, term_s)
+
+    def _renew(self, term_s: float) -> None:
+        try:
+            claims.renew(self.session.store, self._claimed, term_s)
+            self.session.record()  # Its time so far now counts against the budget, even if it crashes.
+        except StaleClaim:
+            self._lost = True
+        except StoreFault as fault:
+            log.warning("%s", fault)  # The next renewal may still be in time.
+        if self.must_stop:
+            self.interrupt()
+        if not self._lost:
+            self._renew_later()

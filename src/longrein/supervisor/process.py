@@ -1,6 +1,7 @@
 """The processes that run tasks: a supervisor, alone on its store and behind its socket, or a worker of a fleet."""
 
 import asyncio
+import gc
 import logging
 import os
 import resource
@@ -21,6 +22,8 @@ THREADS = 32
 MAX_OPEN_FILES = 65_536
 # A keeper brings the keys of every queued task in one knock.
 MAX_KNOCK_BYTES = 2**28
+# New objects between two looks for cycles. At Python's 700, looking takes a tenth of a busy supervisor's time.
+GC_EVERY = 10_000
 
 
 def serve(places: Places, *, stay: bool) -> bool:
@@ -52,6 +55,7 @@ def _prepare() -> asyncio.AbstractEventLoop:
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     with suppress(ValueError):
         resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, MAX_OPEN_FILES)), hard))
+    gc.set_threshold(GC_EVERY)
     loop = asyncio.get_running_loop()
     loop.set_default_executor(ThreadPoolExecutor(THREADS))
     return loop

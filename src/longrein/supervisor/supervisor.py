@@ -34,6 +34,8 @@ LONGEST_SLEEP_S = 30
 # Nothing announces that a disk has room again, or that a day has ended.
 QUEUE_POLL_S = 1
 SHORT_POLL_S = 0.05
+# Each session's end wakes the loop. It fills the slot at once, and sees to all else no more often than this.
+ROUND_S = 0.02
 GUARD_EVERY_S = 60
 HANDOVER_TIMEOUT_S = 10
 
@@ -50,14 +52,14 @@ class Supervisor:
         self._holder = f"{socket.gethostname()}:{os.getpid()}"
         # Of tasks that will soon be back, such as a parent that wakes for each of its children.
         self._known: dict[str, Known] = {}
-        self._alarms: dict[tuple[str, str | None], guard.Alarm] = {}
+        self._alarms: dict[str, guard.Alarm] = {}
         self._wake = asyncio.Event()
         self.services.wake = self._wake.set
         self.store.on_stop_asked = lambda: asyncio.get_running_loop().call_soon(self._knocked, Knock())
-        self._stay, self._stopping, self._has_news = stay, False, False
+        self._stay, self._stopping, self._has_news, self._short = stay, False, False, False
         self._failure: BaseException | None = None
         self._busy_at = time.monotonic()
-        self._guard_at = self._busy_at + GUARD_EVERY_S
+        self._round_at, self._guard_at = self._busy_at, self._busy_at + GUARD_EVERY_S
         # A task that started before the last supervisor's keeper had brought its key would park for want of it.
         self._admit_at = self._busy_at + HANDOVER_TIMEOUT_S * keeper_lives(places)
 
@@ -71,10 +73,9 @@ class Supervisor:
             self._probation = Probation(lapsed)
             while not self._failure and not self._finished():
                 self._wake.clear()
-                self._turn()
-                with suppress(TimeoutError):
-                    async with asyncio.timeout(self._sleep_s()):
-                        await self._wake.wait()
+                alarm = asyncio.get_running_loop().call_later(self._turn(), self._wake.set)
+                await self._wake.wait()
+                alarm.cancel()
             if self._failure:
                 raise self._failure
             await self.outbox.close()
@@ -91,14 +92,24 @@ class Supervisor:
         self._stopping = True
         self._wake.set()
 
-    def _turn(self) -> None:
-        claims.wake_due(self.store)
-        # After a laptop's sleep its own claims are past their term, and none the worse for it.
-        claims.expire(self.store, alive=self.running)
+    def _turn(self) -> float:
+        """Returns the seconds until the next, if nothing happens meanwhile."""
         for holding in self.running.values():
             if self._stopping or holding.must_stop:
                 holding.interrupt()
+        if (early_s := self._round_at - time.monotonic()) > 0:
+            self._admit()
+            return early_s
+        self._round()
+        self._round_at = time.monotonic() + ROUND_S
+        return self._sleep_s()
+
+    def _round(self) -> None:
+        claims.wake_due(self.store)
+        # After a laptop's sleep its own claims are past their term, and none the worse for it.
+        claims.expire(self.store, alive=self.running)
         self.outbox.tick(self.services.config)
+        self._short = bool(admission.shortage(self.places, self.services.config))
         self._admit()
         if self._may_start:
             self.schedules.start_due()
@@ -117,8 +128,9 @@ class Supervisor:
         return time.monotonic() - self._busy_at >= LINGER_S
 
     def _needed(self) -> bool:
-        in_the_store = self.store.db.run("any_open") or self.outbox.pending or self.schedules.next_due()
-        return bool(self._stay or self.door.visitors or in_the_store)
+        if self._stay or self.door.visitors or self.running:
+            return True
+        return bool(self.store.db.run("any_open") or self.outbox.pending or self.schedules.next_due())
 
     def _sleep_s(self) -> float:
         stopping = any(holding.must_stop for holding in self.running.values())
@@ -137,11 +149,9 @@ class Supervisor:
 
     def _admit(self) -> None:
         config = self.services.config
-        if not self._may_start or len(self.running) >= config.slots:
+        if not self._may_start or self._short or len(self.running) >= config.slots:
             return
         if self._probation.watching(self.running) or not any(queue.heads(self.store.db)):
-            return
-        if admission.shortage(self.places, config):
             return
         with self.store.db.transaction():
             claimed = self._claim_suspect() or list(admission.admit(self.store, config, self._holder))
@@ -175,7 +185,7 @@ class Supervisor:
         """Tells of each alarm once, when it begins."""
         config = self.services.config
         found = guard.of_machine(self.places, config) + guard.of_store(self.places, self.store, config, supervised=True)
-        before, self._alarms = self._alarms, {(alarm.kind, alarm.task): alarm for alarm in found}
+        before, self._alarms = self._alarms, {alarm.subject: alarm for alarm in found}
         for key in self._alarms.keys() - before.keys():
             log.warning("Alarm: %s", self._alarms[key].message)
             self.outbox.alarm(self._alarms[key].id(self.store.db.now()), self._alarms[key].message)
@@ -201,7 +211,8 @@ class Supervisor:
         if knock.handover:
             self._admit_at = 0
         with suppress(Problem):  # The client that knocks has read the same file, and says what is wrong with it.
-            self.services.config = user_config(self.places)
+            if (config := user_config(self.places)) != self.services.config:
+                self.services.config, self._round_at = config, 0
         try:
             for holding in self.running.values():
                 holding.session.journal.refresh()

@@ -1,5 +1,6 @@
 """All that is asked of Temporal: to bring a ticket to a worker, and to bring it again if that worker goes silent."""
 
+import logging
 from collections.abc import Awaitable, Callable
 from datetime import timedelta
 
@@ -10,11 +11,14 @@ from temporalio.api.workflowservice.v1 import DescribeTaskQueueRequest
 from temporalio.client import Client
 from temporalio.common import RetryPolicy, WorkflowIDConflictPolicy
 from temporalio.envconfig import ClientConfig
+from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
 from temporalio.service import RPCError
 from temporalio.worker import PollerBehaviorSimpleMaximum, UnsandboxedWorkflowRunner, Worker
 
-from longrein.core.errors import Fault
+from longrein.core.errors import Fault, StoreFault
 from longrein.supervisor.fleet.tickets import Ticket
+
+log = logging.getLogger(__name__)
 
 HEARTBEAT_S = 2
 # Three heartbeats can be late, and another worker still goes on within a quarter of a minute.
@@ -71,7 +75,11 @@ class Temporal:
 
         @activity.defn(name="session")
         async def run(task: str, epoch: int) -> None:
-            await session(Ticket(task, epoch), activity.info().attempt > 1)
+            try:
+                await session(Ticket(task, epoch), activity.info().attempt > 1)
+            except (Fault, StoreFault) as fault:
+                log.warning("%s", fault)
+                raise ApplicationError("See the worker's log.", category=ApplicationErrorCategory.BENIGN) from None
 
         return Worker(
             self._client,
