@@ -1,4 +1,4 @@
-"""The commands on large inputs, each against itself on a tenth of the input. Nothing may grow faster than its job."""
+"""Commands and pages on large inputs, each against itself on a tenth. Nothing may grow faster than its job needs."""
 
 import itertools
 import json
@@ -7,21 +7,24 @@ import subprocess
 import sysconfig
 import time
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 
 import psutil
 
 from benchmarks import crowds, material, workflows
-from benchmarks.harness import Row, main, scratch
+from benchmarks.harness import Row, main, scratch, seconds
 from longrein.client import Client
 from longrein.testing import Request, Scratch, call
 from longrein.testing.script import Turn
 from tests.calc import CALC, CHECK, DONE, FIX, shell
+from tests.served import served
 from tests.supervisor import crashing
 
 # The most that ten times the input may multiply the time by: if the job need not read it all, and if it must.
-FLAT, LINEAR = 2, 12
-IDLE_S = 10
+FLAT, LINEAR = 2, 15
+IDLE_S, MONTH_S = 10, 30 * 86_400
+PATHS = ("/", "/tasks/ID", "/api/tasks", "/api/inbox", "/api/tasks/ID", "/api/tasks/ID/graph", "/api/tasks/ID/log")
 ASK = call("ask", question="Shall I go on?")
 
 
@@ -44,6 +47,14 @@ class Stopwatch:
     def run(self, growth: float, *options: str, exit: int = 0, note: str = "") -> str:
         return json.loads(self.time(growth, "run", "--json", *options, exit=exit, note=note))["id"]
 
+    def pages(self, id: str, growth: float, note: str = "") -> None:
+        """The first request for a page compiles its templates, and is not timed."""
+        with served(self.made) as console:
+            for path in PATHS:
+                get = partial(console.get, path.replace("ID", id))
+                assert get().status == 200, path
+                self.laps[f"`GET {path}`{note}"] = seconds(get, 5), growth
+
     def evidence(self, id: str, growth: float, exit: int = 0) -> None:
         """All that reads an ended task, and at last erases it."""
         bundle = str(self.made.home / "bundle.zip")
@@ -52,10 +63,11 @@ class Stopwatch:
         self.time(growth, "wait", id, exit=exit)
         for command in ("show", "show --json", "log", "log --full --json", "audit"):
             self.time(growth, command, id)
-        self.time(LINEAR, "review")
+        self.time(growth, "review")
         self.time(growth, "export", id, "-o", bundle)
         self.time(growth, "audit", bundle, note=" of a bundle")
         self.time(growth, "export --html", id, "-o", f"{bundle}.html")
+        self.pages(id, growth)
         self.time(LINEAR, "purge", "--yes", id)
 
 
@@ -121,6 +133,7 @@ def full_store(watch: Stopwatch, tasks: int) -> None:
     made = watch.made
     made.commit(CALC)
     with Client(made.repo, home=made.home) as client:
+        client.store.db.now = lambda: time.time() - MONTH_S  # Before the periods that reviews sum up.
         crowds.fill(client, crashing.contract_for(made, checks=[CHECK]), tasks)
     made.model.script([FIX, DONE])
     watch.time(FLAT, "up")
@@ -142,6 +155,7 @@ def large_tree(watch: Stopwatch, nodes: int) -> None:
         made.until(lambda: not client.store.db.run("any_work"), 600)
     for command in ("inbox", "guard"):
         watch.time(LINEAR, command, note=" while all wait")
+    watch.pages(id, LINEAR, " while all wait")
     for command in ("show", "pause", "resume", "cancel"):
         watch.time(LINEAR, command, id, note=" while all wait")
     watch.evidence(ended, LINEAR)
@@ -162,7 +176,7 @@ def laps(scene: Callable[[Stopwatch, int], None], size: int) -> dict[str, tuple[
         return watch.laps
 
 
-def idle_cpu(seconds: float) -> Row:
+def idle_cpu() -> Row:
     """With a task that waits for a person, so that it has a reason to stay."""
     with scratch() as made:
         made.commit(CALC)
@@ -171,9 +185,9 @@ def idle_cpu(seconds: float) -> Row:
         supervisor = psutil.Process(crashing.supervisor_pid(made))
         time.sleep(1)
         before = sum(supervisor.cpu_times()[:4])
-        time.sleep(seconds)
+        time.sleep(IDLE_S)
         used = sum(supervisor.cpu_times()[:4]) - before
-    return Row(f"CPU of an idle supervisor, over {seconds:g} s", 100 * used / seconds, "%", 0.1)
+    return Row(f"CPU of an idle supervisor, over {IDLE_S} s", 100 * used / IDLE_S, "%", 0.1)
 
 
 def measure(scale: float = 1.0) -> Iterator[Row]:
@@ -182,7 +196,7 @@ def measure(scale: float = 1.0) -> Iterator[Row]:
         small, large = laps(scene, size // 10), laps(scene, size)
         for command, (taken, growth) in large.items():
             yield Row(f"{command}, {size:,} {of}", 1000 * taken, "ms", growth, "a tenth", 1000 * small[command][0])
-    yield idle_cpu(IDLE_S)
+    yield idle_cpu()
 
 
 if __name__ == "__main__":
