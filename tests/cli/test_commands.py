@@ -283,3 +283,15 @@ def test_doctor_finds_nothing_wrong_with_a_working_machine(scratch):
 def test_the_demo_delivers_catches_and_refuses(scratch):
     delivered, caught, refused, *_ = scratch.json("demo", exit=0)
     assert delivered["verified"] and caught["cause"] == "check_failed" and refused["refusals"]
+
+
+@pytest.mark.parametrize(
+    ("name", "node", "asks"), [("fix", "builder", "takes the place"), ("ship", "wide", "your role")]
+)
+def test_a_projects_workflow_needs_trust_to_shadow_another_or_to_start_a_wide_role(scratch, name, node, asks):
+    role(scratch, "extends: builder\nhosts: [deploy.example]", "wide")
+    scratch.write({f".longrein/workflows/{name}.yaml": f"nodes: [{{id: a, role: {node}}}]"})
+    dry_run = ("run", "x", "--workflow", name, "--dry-run")
+    assert asks in scratch.cli(*dry_run).stderr
+    assert asks in scratch.cli("roles", "trust").stdout
+    assert scratch.cli(*dry_run).returncode == 0

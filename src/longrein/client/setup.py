@@ -10,6 +10,7 @@ from longrein.settings import detection, keys, models, proposals, trust
 from longrein.settings.config import project_settings
 from longrein.settings.places import PROJECT_FOLDER
 from longrein.settings.roles import Roles
+from longrein.settings.workflows import Workflows
 
 
 def init(client: Client) -> tuple[Path, list[str], proposals.Proposal]:
@@ -47,7 +48,12 @@ def roles(client: Client) -> Roles:
 def widenings(client: Client) -> list[str]:
     """All that the project's own files ask for beyond the user's settings."""
     catalogue = roles(client)
-    return trust.requests(client.config, client.location.root, catalogue, catalogue.names())
+    root = client.location.root
+    found = trust.requests(client.config, root, catalogue, catalogue.names())
+    for path in Workflows(client.places, root).of_project:
+        (workflows := Workflows(client.places, root)).load(path)
+        found += workflows.widenings(catalogue)
+    return list(dict.fromkeys(found))
 
 
 def untrusted(client: Client, role: str) -> list[str]:

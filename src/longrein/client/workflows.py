@@ -16,6 +16,7 @@ from longrein.core.workflow import MAX_NESTING, Workflow, parse
 from longrein.core.workflow.handover import Handover, planner_role, startable, workflow_role
 from longrein.core.workflow.validation import role_of, validate
 from longrein.environment.snapshot import Location
+from longrein.settings import trust
 from longrein.settings.places import Places
 from longrein.settings.roles import Roles
 from longrein.settings.workflows import Workflows
@@ -44,6 +45,7 @@ def prepare(places: Places, where: Location, catalogue: Roles, written: str | di
     known = catalogue.names()
     roles = {name: catalogue.get(name) for name in (names if set(names) <= set(known) else known)}
     validate(workflow, roles, place)
+    trust.require(places, where.root, list(found.widenings(catalogue)))
     role = workflow_role(names, _limits(workflow, roles))
     # The snapshot must hold what these roles may see; and if none of them changes files, no check binds the whole.
     reveal = tuple(dict.fromkeys(glob for each in roles.values() for glob in each.reveal))

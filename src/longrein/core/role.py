@@ -135,6 +135,8 @@ def widenings(role: Role, ceiling: Role) -> list[str]:
     for key in ("read", "write"):
         found += [f"{key}: {glob}" for glob in getattr(role, key) if not covers(getattr(ceiling, key), glob)]
     found += [f"no longer hides: {glob}" for glob in ceiling.hide if not covers(role.hide, glob)]
+    # A pattern runs in the supervisor, where one that backtracks without end would hold up every task.
+    found += [f"redact: {pattern}" for pattern in role.redact if pattern not in ceiling.redact]
     found += [f"no longer redacts: {pattern}" for pattern in ceiling.redact if pattern not in role.redact]
     for name, verb in role.declared.items():
         if verb != ceiling.declared.get(name):

@@ -48,6 +48,11 @@ class Roles:
         own = name if any(name in layer for layer in self._layers[USER:]) else DEFAULT_ROLE
         return widenings(self.get(name), self._load(own, USER, ()))
 
+    def reaches_far(self, name: str) -> bool:
+        """Whether the user has a role of this name that reaches further than the default one."""
+        mine = name in self._layers[USER]
+        return mine and bool(widenings(self._load(name, USER, ()), self._load(DEFAULT_ROLE, USER, ())))
+
     def _find(self, name: str, first: int) -> tuple[int, Path]:
         for layer in range(first, len(self._layers)):
             if path := self._layers[layer].get(name):
