@@ -7,6 +7,7 @@ its start to its result, without the reading and checking of the graph.
 import json
 import os
 import subprocess
+import sys
 import time
 from collections.abc import Iterator
 from unittest.mock import patch
@@ -61,7 +62,11 @@ def tasks(size: int, *, together: bool) -> float:
     with scratch() as made:
         install(made, {})
         made.json("up")
-        with patch.dict(os.environ, made.env, clear=True), Client(made.repo, home=made.home) as client:
+        with (
+            patch.dict(os.environ, made.env, clear=True),
+            patch.object(sys, "path", [*sys.path, made.env["PYTHONPATH"]]),
+            Client(made.repo, home=made.home) as client,
+        ):
             contract = client.store.contract(client.wait(client.submit("Do nothing", role="idle").id))
             goals, began = [f"Do nothing, {number}" for number in range(size)], time.perf_counter()
             if together:
