@@ -10,14 +10,14 @@ if TYPE_CHECKING:
     from longrein.core.errors import Problem as Problem
     from longrein.core.task import Task as Task
     from longrein.session.session import Session as Session
-    from longrein.session.user_check import Candidate as Candidate
     from longrein.session.user_verb import verb as verb
     from longrein.session.verb import Result as Result
     from longrein.session.verb import Use as Use
+    from longrein.session.verification.user_check import Candidate as Candidate
 
 _HOMES = {
     "AsyncClient": "client.asynchronous",
-    "Candidate": "session.user_check",
+    "Candidate": "session.verification.user_check",
     "Client": "client",
     "Fault": "core.errors",
     "Problem": "core.errors",

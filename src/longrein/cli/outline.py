@@ -4,7 +4,8 @@ from typing import Any
 
 from longrein.cli.output import Styled, say, say_json
 from longrein.cli.screens import show_reach
-from longrein.client import Client, workflows
+from longrein.client import Client
+from longrein.client.submitting import workflows
 from longrein.core.contract import Contract
 from longrein.core.text import counted, one_line, some
 

@@ -11,9 +11,10 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 
-from longrein.client import access, submission, workflows
+from longrein.client import deciding
 from longrein.client.reading.report import report
-from longrein.client.submission import Submission
+from longrein.client.submission import Submission, of_many
+from longrein.client.submitting import access, drafting, workflows
 from longrein.core import events as e
 from longrein.core.config import Config
 from longrein.core.contract import Contract
@@ -36,8 +37,6 @@ if TYPE_CHECKING:
     from longrein.trees.objects import Objects
 
 POLL_S = 0.1
-# A stop waits for an outside effect that is under way, and those have a time limit of their own.
-STOP_TIMEOUT_S = 300
 
 
 class Client:
@@ -95,8 +94,8 @@ class Client:
 
     def preview(self, /, goal: str, **options: Any) -> Contract:
         """The contract that `submit` would make. It needs no key, and queues nothing."""
-        asked = submission.with_issue(self.config, self.location, Submission.of(goal, **options))
-        return submission.with_snapshot(self.places, self.location, self._draft(asked, keyless=True), asked.base)
+        asked = drafting.with_issue(self.config, self.location, Submission.of(goal, **options))
+        return drafting.with_snapshot(self.places, self.location, self._draft(asked, keyless=True), asked.base)
 
     def reach(self, contract: Contract) -> Reach:
         """What a task with this contract could touch on this machine."""
@@ -110,12 +109,12 @@ class Client:
 
     def submit(self, /, goal: str, **options: Any) -> Task:
         """Queues a task on the folder as it is now. The options are the fields of `Submission`."""
-        asked = submission.with_issue(self.config, self.location, Submission.of(goal, **options))
+        asked = drafting.with_issue(self.config, self.location, Submission.of(goal, **options))
         return self.queue(self._contract(asked), key=asked.key, priority=asked.priority)
 
     def submit_all(self, /, goals: Sequence[str], **options: Any) -> list[Task]:
         """Queues a task for each goal, or else none. They share the options, one snapshot and one commit."""
-        goals, asked = submission.of_many(goals, options)
+        goals, asked = of_many(goals, options)
         return self._enqueue(self._contract(asked), goals, (), None, asked.priority)
 
     def queue(self, contract: Contract, *events: e.Event, key: str | None = None, priority: int = 0) -> Task:
@@ -148,11 +147,11 @@ class Client:
     def _contract(self, asked: Submission) -> Contract:
         draft = self._draft(asked, keyless=False)
         self.supervisor.start()  # It boots while the snapshot is taken.
-        return submission.with_snapshot(self.places, self.location, draft, asked.base)
+        return drafting.with_snapshot(self.places, self.location, draft, asked.base)
 
     def _draft(self, asked: Submission, *, keyless: bool) -> Contract:
         path = os.environ.get("PATH", os.defpath)
-        draft = submission.draft(self.places, self.config, self.location, asked, path, keyless=keyless)
+        draft = drafting.draft(self.places, self.config, self.location, asked, path, keyless=keyless)
         return access.settled(self.config, draft, asked.allow_hosts, asked.env, asked.ports)
 
     def _keys(self, contract: Contract, *roots: str) -> tuple[Key, ...]:
@@ -262,17 +261,17 @@ class Client:
     # Deciding
 
     def approve(self, id: str, text: str = "", *, always: bool = False, budget: float | None = None) -> Task:
-        return self._answer(id, approved=True, text=text, always=always, budget_usd=budget)
+        return deciding.answer(self, id, approved=True, text=text, always=always, budget_usd=budget)
 
     def reject(self, id: str, reason: str = "") -> Task:
-        return self._answer(id, approved=False, text=reason)
+        return deciding.answer(self, id, approved=False, text=reason)
 
     def answer(self, id: str, text: str) -> Task:
         request = self.get(id).request
         # Words such as "no" must never count as approving an action.
         if request and not (request.choices or request.topic in ("question", "chat")):
             raise Problem(f"Task {id} has asked for approval, not for an answer; use `approve` or `reject`.")
-        return self._answer(id, approved=True, text=text)
+        return deciding.answer(self, id, approved=True, text=text)
 
     def steer(self, id: str, text: str) -> Task:
         from longrein.client import stepping_in
@@ -286,10 +285,10 @@ class Client:
 
     def cancel(self, id: str) -> Task:
         """Ends the task and all beneath it. Returns when no process is left; the work so far is kept."""
-        return self._stop(id, e.StopAsked("cancel", self.by))
+        return deciding.stop(self, id, e.StopAsked("cancel", self.by))
 
     def pause(self, id: str) -> Task:
-        return self._stop(id, e.StopAsked("pause", self.by))
+        return deciding.stop(self, id, e.StopAsked("pause", self.by))
 
     def resume(self, id: str) -> Task:
         task = self.unfinished(id)
@@ -323,33 +322,3 @@ class Client:
         if task.ended:
             raise Problem(f"Task {task.id} has already ended, as {task.outcome}.")
         return task
-
-    def _answer(self, id: str, **answer: Any) -> Task:
-        task = self.unfinished(id)
-        if not (request := task.request):
-            below = [other.id for other in self.needing_a_person(task) if other.request]
-            hint = f"; beneath it, {', '.join(below)} has" if below else ""
-            raise Problem(f"Task {task.id} has asked for nothing{hint}.")
-        if answer["approved"] and request.choices and answer["text"] not in request.choices:
-            raise Problem(f"Pick one with `longrein answer {task.id} CHOICE`: {', '.join(request.choices)}.")
-        if answer.get("budget_usd") is not None and (request.topic != "budget" or not 0 < answer["budget_usd"] < 1e9):
-            raise Problem("A budget must be above zero, and for a task that has run out of its own.")
-        self.wake(task)
-        with self.store.db.transaction():
-            if self.store.get(task.id).request != request:
-                raise Problem(f"Task {task.id} was answered meanwhile.")
-            task = self.store.append(task.id, e.Answered(request.id, by=self.by, **answer))
-        self.supervisor.knock()
-        return task
-
-    def _stop(self, id: str, stop: e.StopAsked) -> Task:
-        task = self.unfinished(id)
-        deadline = time.monotonic() + STOP_TIMEOUT_S
-        while self.store.stop(task, stop):
-            if time.monotonic() > deadline:
-                raise Problem(f"Task {task.id} was asked to {stop.action} and is still busy; see `longrein show`.")
-            self.supervisor.knock()
-            self.supervisor.wait(POLL_S)
-        if task.parent or self.supervisor.reach():
-            self.supervisor.knock()
-        return self.store.get(task.id)

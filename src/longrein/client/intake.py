@@ -2,8 +2,8 @@
 
 from typing import Any, Literal, NamedTuple
 
-from longrein.client import forge
 from longrein.client.client import Client
+from longrein.client.submitting import forge
 from longrein.core.contract import Destination
 from longrein.core.task import Task
 from longrein.environment import locks

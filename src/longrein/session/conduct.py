@@ -8,10 +8,11 @@ from longrein.core import events as e
 from longrein.core.errors import Fault, Problem, StaleClaim, StoreFault
 from longrein.core.lifecycle import ENDINGS
 from longrein.environment import machine
-from longrein.session import budget, checks
+from longrein.session import budget
 from longrein.session.progress import Verdicts
 from longrein.session.session import Session
-from longrein.session.verification import verify
+from longrein.session.verification import checks
+from longrein.session.verification.verdict import verify
 
 log = logging.getLogger(__name__)
 

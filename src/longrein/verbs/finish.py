@@ -10,9 +10,9 @@ from longrein.core.errors import Problem
 from longrein.core.events import Proposed
 from longrein.core.lifecycle import Proposable
 from longrein.core.text import one_line
-from longrein.session.results import misfit
 from longrein.session.session import Session
 from longrein.session.verb import Use, Verb, verb
+from longrein.session.verification.results import misfit
 
 MAX_SCHEMA_SHOWN = 2000
 MEANINGS: dict[Proposable, str] = {

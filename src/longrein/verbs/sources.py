@@ -15,10 +15,11 @@ from longrein.core.documents import convert
 from longrein.core.errors import Problem
 from longrein.core.scope import matcher
 from longrein.core.text import counted, some
-from longrein.session import citations, sources
+from longrein.session import sources
 from longrein.session.progress import Calls
 from longrein.session.session import Session
 from longrein.session.verb import Result, Use, Verb, refusal, verb
+from longrein.session.verification import citations
 
 MAX_LISTED = 200
 # The first search of a folder parses all of it. What is done by then is kept for the next try.

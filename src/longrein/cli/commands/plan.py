@@ -9,8 +9,9 @@ import click
 from longrein.cli.following import LiveView
 from longrein.cli.output import Styled, field, json_option, say, say_json
 from longrein.cli.screens import show_task
-from longrein.client import Client, workflows
+from longrein.client import Client
 from longrein.client.reading.report import exit_code
+from longrein.client.submitting import workflows
 from longrein.core.errors import Problem
 from longrein.core.workflow import json_schema
 

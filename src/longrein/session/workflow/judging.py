@@ -13,8 +13,8 @@ from longrein.core.text import one_line, some
 from longrein.core.views import fold
 from longrein.core.workflow import expressions
 from longrein.core.workflow.graph import Graph, Vertex
-from longrein.session import checks
 from longrein.session.session import Session
+from longrein.session.verification import checks
 from longrein.session.workflow import hand_back, merging, report
 
 # Each costs a run of all the checks.
