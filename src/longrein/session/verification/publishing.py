@@ -1,0 +1,90 @@
+"""What a delivery needs beyond this machine: a token, leave to publish the user's own work, and patience."""
+
+import asyncio
+
+from longrein.core import events as e
+from longrein.core.errors import Fault, Postponed
+from longrein.core.text import counted, some
+from longrein.outbound.github import Rejected
+from longrein.outbound.remote import Remote
+from longrein.session.session import Session
+from longrein.settings import keys
+
+FIRST_WAIT_S, LONGEST_WAIT_S = 1, 900
+# With the waits above, about eight hours.
+MAX_WAITS = 40
+
+Halt = e.Asked | e.Waiting | e.Ended
+
+
+class Waits:
+    """How often the latest proposal's delivery was put off."""
+
+    def __init__(self) -> None:
+        self.count = 0
+
+    def apply(self, entry: e.Entry) -> None:
+        if isinstance(entry.event, e.Proposed):
+            self.count = 0
+        elif isinstance(entry.event, e.Waiting):
+            self.count += 1
+
+
+async def unapproved(session: Session, intent: e.Delivering) -> Halt | None:
+    """A push publishes all that lies beneath the change. Whatever of that is the user's needs their word."""
+    contract, to = session.contract, session.contract.destination
+    if not to:
+        return None
+    id = f"publish/{intent.parent}/{intent.commits[-1].tree}"
+    if answer := session.answer(id):
+        kept = f"Nothing was pushed: {answer.by} rejected it. `longrein apply {session.task.id}` takes the change."
+        return None if answer.approved else e.Ended("denied", kept)
+    try:
+        remote = await asyncio.to_thread(Remote, contract, await _token(session))
+        commits = await asyncio.to_thread(remote.lacks, intent.parent) if intent.parent else []
+    except Fault as fault:
+        return _after(session, fault)
+    beneath = any(commit.tree == contract.base for commit in intent.commits)
+    files = session.objects.paths(intent.start, contract.base) if beneath else ()
+    yours = [f"your uncommitted work ({some(files)})"] if files else []
+    if commits:
+        yours.append(f"{counted(len(commits), 'commit')} that you have not pushed")
+    if not yours:
+        return None
+    reason = f"Pushing this change to {to.url} also publishes {' and '.join(yours)}."
+    return session.request(id, "publish", reason, files=files, commits=commits[:20])
+
+
+async def carry_out(session: Session, intent: e.Delivering) -> e.Delivered | Halt:
+    """`intent` is in the ledger already, and each part of the delivery looks before it acts."""
+    contract = session.contract
+    assert contract.deliver and contract.destination
+    token = await _token(session)
+    if (forge := contract.destination.forge) and not token:
+        return _for_a_person(session, keys.missing(session.services.config, forge))
+    deliverable = session.services.deliverable(contract.deliver, token)
+    await session.durable()
+    try:
+        await asyncio.to_thread(deliverable.deliver, contract, intent)
+        return await asyncio.to_thread(deliverable.read_back, contract, intent)
+    except Fault as fault:
+        return _after(session, fault)
+
+
+async def _token(session: Session) -> str:
+    to = session.contract.destination
+    return (await session.services.key(session.task, to.forge) or "") if to and to.forge else ""
+
+
+def _after(session: Session, fault: Fault) -> Halt:
+    waits = session.view(Waits).count
+    if isinstance(fault, Postponed) and waits < MAX_WAITS:
+        seconds = fault.seconds or min(FIRST_WAIT_S * 2**waits, LONGEST_WAIT_S)
+        return e.Waiting(str(fault), session.store.db.now() + seconds)
+    if isinstance(fault, Rejected) and fault.status == 401:
+        return _for_a_person(session, f"{fault}. Set GITHUB_TOKEN anew.")
+    return e.Ended("error", str(fault), "not_delivered")
+
+
+def _for_a_person(session: Session, trouble: str) -> Halt:
+    return session.ask_to_try_again("forge", trouble) or e.Ended("error", trouble, "not_delivered")
