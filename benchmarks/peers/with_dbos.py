@@ -9,7 +9,10 @@ import time
 
 from dbos import DBOS
 
-DBOS(config={"name": "benchmark", "system_database_url": sys.argv[3], "log_level": "ERROR"})
+# By default there is no limit, and a wide fan-out starts thousands of threads that only wait for one another.
+THREADS = 32
+
+DBOS(config={"name": "race", "system_database_url": sys.argv[3], "log_level": "ERROR", "max_executor_threads": THREADS})
 
 
 @DBOS.step()
