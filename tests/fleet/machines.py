@@ -77,6 +77,11 @@ class Machines:
         return list(found)
 
     @property
+    def folder(self):
+        """It has every worker's home and log."""
+        return self._workers.folder
+
+    @property
     def alive(self):
         return list(self._names)
 

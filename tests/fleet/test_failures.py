@@ -6,6 +6,7 @@ import threading
 import pytest
 
 from longrein.core import events as e
+from longrein.core.redaction import Redactor
 from longrein.store.audit import audit_store
 from longrein.testing import call
 from tests.calc import CHECK, DONE, FIX, role, shell
@@ -41,8 +42,10 @@ def delivered(fleet, id):
 
 
 def test_another_worker_goes_on_from_the_checkpoint_of_one_that_was_killed(fleet, scratch, web):
-    gate = Gate(DONE)
-    scratch.model.script([FIX, shell("echo once >> log.txt"), post(web, "paid"), gate])
+    scratch.commit({"login.txt": (token := "ghp_" + "a1B2" * 9)})
+    marker = Redactor((), (), lambda: fleet.client.store.depot.salt).text(token)
+    gate = Gate(call("edit", path="login.txt", old=marker, new=f"token = {marker}"))
+    scratch.model.script([FIX, shell("echo once >> log.txt; cat login.txt"), post(web, "paid"), gate, DONE])
     fleet.start(3)
     id = submit(scratch, web)
     scratch.until(lambda: gate.arrived)
@@ -54,7 +57,11 @@ def test_another_worker_goes_on_from_the_checkpoint_of_one_that_was_killed(fleet
     _, second = fleet.entries(id, e.Placed)
     assert second.event.holder in fleet.alive and second.at - killed_at < TAKEOVER_S
     assert scratch.git("show", f"{task['branch']}:log.txt") == "once" and web.targets == ["POST /paid"]
-    assert [entry.event.verb for entry in fleet.entries(id, e.CallStarted)] == ["edit", "shell", "fetch", "finish"]
+    verbs = [entry.event.verb for entry in fleet.entries(id, e.CallStarted)]
+    assert verbs == ["edit", "shell", "fetch", "edit", "finish"]
+    # The marker that the first worker showed means the same to the second.
+    assert marker in scratch.model.requests[2].last
+    assert scratch.git("show", f"{task['branch']}:login.txt") == f"token = {token}"
 
 
 def test_a_worker_that_wakes_after_its_claim_is_gone_writes_nothing(fleet, scratch, web):

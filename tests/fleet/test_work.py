@@ -104,8 +104,10 @@ def test_a_person_takes_over_and_answers_from_a_machine_that_never_ran_the_task(
 
 def test_what_a_fleet_cannot_do_is_refused_or_alarmed(fleet, scratch):
     scratch.git("remote", "add", "origin", str(scratch.repo))
+    scratch.git("checkout", "--quiet", "--detach")
+    scratch.commit({"draft.txt": "private"}, "A draft")
     done = scratch.cli("run", "Fix add", "--deliver", "push")
-    assert done.returncode == 2 and "no repository to push from" in done.stderr and not fleet.client.tasks()
+    assert done.returncode == 2 and "on none of its branches" in done.stderr and not fleet.client.tasks()
     assert "longrein worker" in scratch.cli("up").stderr
     assert scratch.cli("schedule", "add", "nightly", "0 3 * * *", "--", "run", "Tidy").returncode == 0
     fleet.client.store.db.execute("UPDATE schedules SET next_at = 1")

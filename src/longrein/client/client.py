@@ -212,8 +212,8 @@ class Client:
         return Objects.of(self.places.project(task.project))
 
     def fetched(self, task: Task) -> Task:
-        """The task, once a branch that a worker delivered to the store is in the task's folder too."""
-        if not (task.ended and task.branch and not task.commit and self.store.depot):
+        """The task, once a branch that a worker delivered is in the task's folder too."""
+        if not (task.ended and task.branch and (task.url or not task.commit) and self.store.depot):
             return task
         from longrein.client import fleet
 

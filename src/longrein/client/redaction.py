@@ -14,7 +14,7 @@ def redactor(client: Client, contract: Contract) -> Redactor:
     known = [keys.from_environment(client.config, model) or "" for model in contract.keyed]
     known += secrets.from_environment(client.config).values()
     patterns = {pattern for role in (contract.role, *contract.roles.values()) for pattern in role.redact}
-    return Redactor(known, patterns, partial(salt, client.places))
+    return Redactor(known, patterns, partial(salt, client.places, client.store))
 
 
 def redacted_diff(client: Client, task: Task) -> bytes:

@@ -63,6 +63,15 @@ class Onto(Struct, frozen=True):
     tree: str
 
 
+class Storing(Struct, frozen=True):
+    """What decides how a repository stores a file, besides the `.gitattributes` among its files."""
+
+    autocrlf: str
+    ignore_case: str
+    global_attributes: bytes
+    local_attributes: bytes
+
+
 class Destination(Struct, frozen=True, omit_defaults=True):
     """Where a change is pushed. The rest is for a pull request; the API's key is handled like a model's."""
 
@@ -73,6 +82,8 @@ class Destination(Struct, frozen=True, omit_defaults=True):
     # With none, the repository's default branch.
     into: str | None = None
     issue: int | None = None
+    # Only for workers, which cannot ask the repository.
+    storing: Storing | None = None
 
 
 class Contract(Struct, frozen=True, omit_defaults=True):

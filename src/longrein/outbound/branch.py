@@ -15,8 +15,13 @@ _DURABLY = {"core.fsync": "objects,reference"}
 
 
 class Branch:
-    def __init__(self, places: Places) -> None:
-        self._places = places
+    def __init__(self, places: Places, stand_in: Git | None = None) -> None:
+        """A worker has a `stand_in` for the user's repository."""
+        self._places, self._stand_in = places, stand_in
+
+    def commit(self, contract: Contract, intent: Delivering) -> str:
+        """The commit that `deliver` would put the branch at."""
+        return self._commits(self._git(contract), contract, intent)
 
     def deliver(self, contract: Contract, intent: Delivering) -> None:
         git, ref = self._git(contract), f"refs/heads/{intent.branch}"
@@ -39,6 +44,8 @@ class Branch:
         return Delivered(intent.branch, found, str(git.folder))
 
     def _git(self, contract: Contract) -> Git:
+        if self._stand_in:
+            return self._stand_in
         snapshot = contract.snapshot
         return Git(snapshot.root) if snapshot.is_repository else Git.own(self._places.project(snapshot.root))
 

@@ -88,6 +88,8 @@ def _in_the_way(root: Path, path: str, removed: set[str]) -> bool:
 def _merge(git: Git, task: Task) -> bool:
     """Whether git took the branch. It declines, changing nothing, where uncommitted work is in its way."""
     assert task.commit
+    if not git.commit_id(task.commit):  # A worker pushed it, and it could not be made here.
+        return False
     ours = git.line("rev-list", "--fixed-strings", "--invert-grep", "--grep=Longrein-Task:", f"HEAD..{task.commit}")
     # A branch made on other history would bring that history along; one that is merged already brings nothing.
     if ours or git.commit_id("MERGE_HEAD") or git.maybe("merge-base", "--is-ancestor", task.commit, "HEAD") is not None:

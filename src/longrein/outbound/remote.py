@@ -30,10 +30,11 @@ def without_credentials(text: str) -> str:
 class Remote:
     """The remote's address may hold a password, so it is read from the repository each time and never stored."""
 
-    def __init__(self, contract: Contract, token: str) -> None:
+    def __init__(self, contract: Contract, token: str, stand_in: Git | None = None) -> None:
         assert contract.destination
-        self._to, self._git = contract.destination, Git(contract.snapshot.root)
-        self._url = self._git.maybe("remote", "get-url", "--push", "--", self._to.remote) or ""
+        self._to, self._git = contract.destination, stand_in or Git(contract.snapshot.root)
+        named = self._to.url if stand_in else self._git.maybe("remote", "get-url", "--push", "--", self._to.remote)
+        self._url = named or ""
         if without_credentials(self._url) != self._to.url:
             raise Fault(f"The remote `{self._to.remote}` is no longer {self._to.url}, so nothing was pushed.")
         if token and _is_the_forges(self._url, self._to):
@@ -55,6 +56,11 @@ class Remote:
         known = "".join(f"^{tip}\n" for tip in self.branches().values()).encode()
         options = ("--ignore-missing", "--oneline", "--stdin", commit, "--not", f"--remotes={self._to.remote}")
         return self._git.line("rev-list", *options, input=known).splitlines()
+
+    def fetch(self) -> None:
+        """Only for a mirror: its branches become the remote's."""
+        options = ("--quiet", "--prune", "--no-tags", "--no-write-fetch-head", "--recurse-submodules=no")
+        self._ask("fetch", *options, "--", self._url, "+refs/heads/*:refs/heads/*")
 
     def push(self, commit: str, branch: str) -> None:
         options = ("--quiet", "--no-verify", "--no-follow-tags", "--recurse-submodules=no")
@@ -79,19 +85,19 @@ def _is_the_forges(url: str, to: Destination) -> bool:
 class Push:
     """The branch is made in the user's repository first, so the work is there whatever the remote does."""
 
-    def __init__(self, places: Places, token: str) -> None:
-        self._branch, self._token = Branch(places), token
+    def __init__(self, places: Places, token: str, stand_in: Git | None = None) -> None:
+        self._branch, self._token, self._stand_in = Branch(places, stand_in), token, stand_in
 
     def deliver(self, contract: Contract, intent: Delivering) -> None:
         self._branch.deliver(contract, intent)
-        commit, remote = self._branch.read_back(contract, intent).commit, Remote(contract, self._token)
+        commit, remote = self._branch.read_back(contract, intent).commit, Remote(contract, self._token, self._stand_in)
         if remote.branches().get(intent.branch) != commit:
             remote.push(commit, intent.branch)
 
     def read_back(self, contract: Contract, intent: Delivering) -> Delivered:
         assert contract.destination
         local, url = self._branch.read_back(contract, intent), contract.destination.url
-        if Remote(contract, self._token).branches().get(intent.branch) != local.commit:
+        if Remote(contract, self._token, self._stand_in).branches().get(intent.branch) != local.commit:
             raise Fault(f"After the push, {intent.branch} at {url} does not hold what was verified.")
         return msgspec.structs.replace(local, where=url, url=url)
 
@@ -99,8 +105,8 @@ class Push:
 class PullRequest:
     """Creating one takes no idempotency key. The branch stands in: look for it, create, and look again."""
 
-    def __init__(self, places: Places, token: str) -> None:
-        self._branch, self._push, self._token = Branch(places), Push(places, token), token
+    def __init__(self, places: Places, token: str, stand_in: Git | None = None) -> None:
+        self._branch, self._push, self._token = Branch(places, stand_in), Push(places, token, stand_in), token
 
     def deliver(self, contract: Contract, intent: Delivering) -> None:
         assert contract.destination

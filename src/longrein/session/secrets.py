@@ -13,6 +13,7 @@ from longrein.environment import locks
 from longrein.session.verb import Use, Verb
 from longrein.settings import keys, secrets
 from longrein.settings.places import Places
+from longrein.store import Store
 
 if TYPE_CHECKING:
     from longrein.session.session import Session
@@ -47,7 +48,8 @@ class Secrets:
         addresses = (*map(keys.address, session.contract.keyed), *map(address, services.config.secrets))
         values = {*self._read.values(), *filter(None, (services.given(session.task, each) for each in addresses))}
         if not self._redactor or self._redactor[0] != values:
-            self._redactor = values, Redactor(values, session.contract.role.redact, partial(salt, services.places))
+            salted = partial(salt, services.places, services.store)
+            self._redactor = values, Redactor(values, session.contract.role.redact, salted)
         return self._redactor[1]
 
     async def restored(self, use: Use, verb: Verb, arguments: dict[str, Any]) -> dict[str, Any]:
@@ -90,8 +92,12 @@ class Secrets:
         return found
 
 
+def salt(places: Places, store: Store) -> bytes:
+    return store.depot.salt if store.depot else _own_salt(places)
+
+
 @cache
-def salt(places: Places) -> bytes:
+def _own_salt(places: Places) -> bytes:
     path = places.made("redaction") / "salt"
     with locks.held(path.parent):
         if not path.exists():

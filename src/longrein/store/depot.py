@@ -5,8 +5,9 @@ A tree is in the depot before any record names it. A machine's own object store 
 
 import hashlib
 import itertools
+import os
 from collections.abc import Iterable, Iterator
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from typing import NamedTuple
 
 from longrein.core.errors import Fault
@@ -42,6 +43,12 @@ class Depot:
     @cache
     def of(places: Places, url: str) -> "Depot":
         return Depot(places, Postgres(url))
+
+    @cached_property
+    def salt(self) -> bytes:
+        """Of the markers that stand for secrets. A task moves between machines, so they all have the same."""
+        self._db.run("offer_salt", value=os.urandom(32))
+        return bytes(self._db.run("salt")[0][0])
 
     def objects(self, project: str) -> Objects:
         """This machine's object store, which from now on fetches a tree that it lacks."""

@@ -92,7 +92,7 @@ def _destination(config: Config, where: Location, asked: Submission, keyless: bo
     from longrein.client.submitting import forge
 
     to = forge.destination(config, where, asked.remote, asked.base, github=asked.deliver == "pull_request")
-    if to.forge and not keyless:
+    if to.forge and not keyless and not config.temporal:
         forge.connect(config, to)  # A missing token should show before the work, and not after it.
     return msgspec.structs.replace(to, issue=int(asked.issue) if asked.issue else None)
 

@@ -40,8 +40,7 @@ async def unapproved(session: Session, intent: e.Delivering) -> Halt | None:
         kept = f"Nothing was pushed: {answer.by} rejected it. `longrein apply {session.task.id}` takes the change."
         return None if answer.approved else e.Ended("denied", kept)
     try:
-        remote = await asyncio.to_thread(Remote, contract, await _token(session))
-        commits = await asyncio.to_thread(remote.lacks, intent.parent) if intent.parent else []
+        commits = await _unpushed(session, intent)
     except Fault as fault:
         return _after(session, fault)
     beneath = any(commit.tree == contract.base for commit in intent.commits)
@@ -69,6 +68,13 @@ async def carry_out(session: Session, intent: e.Delivering) -> e.Delivered | Hal
         return await asyncio.to_thread(deliverable.read_back, contract, intent)
     except Fault as fault:
         return _after(session, fault)
+
+
+async def _unpushed(session: Session, intent: e.Delivering) -> list[str]:
+    if session.store.depot:
+        return []  # A worker has none of the user's commits: it builds only on one that the remote has.
+    remote = await asyncio.to_thread(Remote, session.contract, await _token(session))
+    return await asyncio.to_thread(remote.lacks, intent.parent) if intent.parent else []
 
 
 async def _token(session: Session) -> str:

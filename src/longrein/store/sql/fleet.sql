@@ -45,3 +45,9 @@ DELETE FROM packs WHERE owner = :task;
 
 -- name: forget_pack_parts_of_task
 DELETE FROM pack_parts WHERE owner = :task;
+
+-- name: offer_salt
+INSERT INTO salt (id, value) VALUES (1, :value) ON CONFLICT DO NOTHING;
+
+-- name: salt
+SELECT value FROM salt;

@@ -13,16 +13,18 @@ import msgspec
 
 from longrein.core.config import Config
 from longrein.core.errors import Fault, StoreFault
+from longrein.core.ports import Deliverable
 from longrein.core.secrets import address
 from longrein.core.task import Task
 from longrein.session.journal import Journal
-from longrein.settings import secrets
+from longrein.settings import keys, secrets
 from longrein.settings.places import Places
 from longrein.store import Store
 from longrein.store.postgres import Postgres
 from longrein.supervisor import admission, claims, guard, wiring
 from longrein.supervisor.connection import Key
 from longrein.supervisor.fleet import temporal, tickets
+from longrein.supervisor.fleet.mirror import Mirrored
 from longrein.supervisor.fleet.shelf import Shelf
 from longrein.supervisor.fleet.tickets import Ticket
 from longrein.supervisor.holding import Holding, Known
@@ -155,8 +157,15 @@ class Worker:
             await asyncio.to_thread(depot.fetch, task.project, *trees)
         for name, value in secrets.from_environment(self._config).items():
             self._keychain.add(Key(task.root, address(name), value))
+        for model in contract.keyed:  # Known from the start, so that each is redacted from the start.
+            if key := keys.from_environment(self._config, model):
+                self._keychain.add(Key(task.root, keys.address(model), key))
         shelf = Shelf(depot, task.root, store.db.name)
-        services = dataclasses.replace(self._services, deliverable=lambda *_: shelf)
+
+        def deliverable(kind: str, token: str = "") -> Deliverable:
+            return Mirrored(self._places, depot, kind, token) if contract.destination else shelf
+
+        services = dataclasses.replace(self._services, deliverable=deliverable)
         known = self._known.pop(task.id, None) or (Journal(store, task), contract)
         self._running[ticket] = holding = Holding(services, task, known)
         await holding.job
