@@ -74,6 +74,8 @@ def reading_turns(count: int) -> Iterator[Row]:
             "OpenAI Agents SDK": timed(made, lambda: peers.python(made, "with_agents_sdk"), reads, "Done."),
             "LangChain, SQLite": timed(made, lambda: peers.python(made, "with_langchain", database), reads, "Done."),
         }
+        made.cli("up")
+        longrein(made, [])  # The peers' imports are over before their first request, and so should ours be.
         best, ours = min(others, key=lambda name: each_ms(others[name])), each_ms(longrein(made, reads))
         yield Row(f"A turn that reads a file, over {count}", ours, "ms", 1 / 2, best, each_ms(others[best]))
         made.cli("down")
