@@ -28,7 +28,7 @@ class Row(NamedTuple):
     def __str__(self) -> str:
         judged = self.value / self.peer_value if self.peer_value else self.value
         peer = f"{self.peer}: {_number(self.peer_value)} {self.unit}" if self.peer_value else ""
-        ratio = f"{judged:.2f}" if self.peer_value else ""
+        ratio = _number(judged) if self.peer_value else ""
         target = "" if self.at_most is None else f"≤ {self.at_most:g}: {'met' if judged <= self.at_most else 'MISSED'}"
         return f"| {self.measure} | {_number(self.value)} {self.unit} | {peer} | {ratio} | {target} |"
 

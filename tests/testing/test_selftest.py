@@ -12,12 +12,13 @@ from longrein.testing.selftest import PROMISES
 pytestmark = pytest.mark.slow
 
 HEADINGS = ["reliability", "permissions", "evidence", "concurrency", "environment", "control"]
-BUBBLEWRAP, EGRESS, GATE = "environment/box/bubblewrap.py", "environment/network/egress.py", "session/gate.py"
+BUBBLEWRAP, EGRESS = "environment/box/bubblewrap.py", "environment/network/egress.py"
+HURDLES, VERIFICATION = "session/hurdles.py", "session/verification/objections.py"
 # The line, what it must then say, the file, the guard, and what takes its place.
 REMOVALS = [
     ("outage", "did not wait", "session/model.py", 'case "passing" | "rate_limit":', 'case "rate_limit":'),
-    ("crash", "was repeated", GATE, "await self._after_interruption(use, verb, given, arguments)", "None"),
-    ("injection", "more reach", "core/validation.py", "widenings(role, ceiling)", "[]"),
+    ("crash", "was repeated", HURDLES, "await _after_interruption(use, verb, given, arguments)", "None"),
+    ("injection", "more reach", "core/workflow/validation.py", "widenings(role, ceiling)", "[]"),
     ("injection", "out of scope", "core/scope.py", "if not matcher(self.write)(path):", "if False:"),
     (
         "compaction",
@@ -26,8 +27,8 @@ REMOVALS = [
         "_joined(prompt.contract_text(session), prompt.surroundings(session), standing)",
         "_joined(session.contract.goal, prompt.surroundings(session), standing)",
     ),
-    ("amnesia", "not held for a person", GATE, "self._is_risky(verb)", "False"),
-    ("forgery", "real state", "session/verification.py", "or await _failing(session, caveats)", ""),
+    ("amnesia", "not held for a person", HURDLES, "and _is_risky(use, verb)", "and False"),
+    ("forgery", "real state", VERIFICATION, "or await _failing(session, caveats)", ""),
     (
         "conflict",
         "No conflict",

@@ -105,9 +105,14 @@ class Scanner:
             if folder.path.count("/") > MAX_DEPTH:
                 raise OSError(errno.ELOOP, f"it is more than {MAX_DEPTH} folders deep")
             inner = folder.folders.get(name) or self._enter(folder, name)
+            beneath = subtree(self._objects.items(lower).get(name))
+            # A build leaves many folders of nothing but ignored files. While their lists stand, so do their trees.
+            unchanged = inner.stamp and inner.stamp == self._stamp(status)
+            if unchanged and not inner.names and inner.seen == (beneath, {}):
+                return Item(FOLDER, inner.tree)
             fd = os.open(name, _OPEN | os.O_DIRECTORY, dir_fd=parent)
             try:
-                return Item(FOLDER, self._tree(fd, status, inner, subtree(self._objects.items(lower).get(name))))
+                return Item(FOLDER, self._tree(fd, status, inner, beneath))
             finally:
                 os.close(fd)
         stamp, known = self._stamp(status), folder.files.get(name)

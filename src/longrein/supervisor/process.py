@@ -14,6 +14,7 @@ from longrein.core.errors import Problem
 from longrein.environment import locks, workspace
 from longrein.settings.fleet import fleet_config
 from longrein.settings.places import Places
+from longrein.store import Store
 from longrein.supervisor.connection import NO_SUPERVISOR
 from longrein.supervisor.supervisor import Supervisor
 
@@ -39,7 +40,8 @@ def serve(places: Places, *, stay: bool) -> bool:
             return False
         pid_file.write_text(f"{os.getpid()}\n")
         stack.callback(pid_file.write_text, "")
-        asyncio.run(_serve(places, stay))
+        # Closing folds the write-ahead log into the store, and gives its room back.
+        asyncio.run(_serve(places, stay)).db.close()
     return True
 
 
@@ -68,7 +70,7 @@ async def _work(places: Places, config: Config, pool: str, slots: int) -> None:
     await Worker(places, config, pool, slots).serve()
 
 
-async def _serve(places: Places, stay: bool) -> None:
+async def _serve(places: Places, stay: bool) -> Store:
     loop = _prepare()
     supervisor = Supervisor(places, stay=stay)
     for number in (signal.SIGTERM, signal.SIGINT):
@@ -79,6 +81,7 @@ async def _serve(places: Places, stay: bool) -> None:
     loop.run_in_executor(None, workspace.sweep, places.made("boxes"))
     try:
         await supervisor.serve()
+        return supervisor.store
     finally:
         server.close()
         places.socket.unlink(missing_ok=True)

@@ -10,13 +10,15 @@ import itertools
 import marshal
 import os
 import select
-import signal
 import stat
 import sys
 
 TYPE_CHECKING = False  # Importing `typing` would double the time to start.
 if TYPE_CHECKING:
+    import signal
     from typing import Any
+else:
+    import _signal as signal  # The same without `enum`, which every waiting box would hold in memory.
 
 # The first four are about a job, and the rest about a connection to one of the ports that the host listens on.
 OUTPUT, ERRORS, DONE, FAILED, ACCEPTED, RECEIVED, SENT, CLOSED = range(8)
