@@ -2,6 +2,7 @@
 
 import random
 import statistics
+import sys
 import time
 from collections import Counter
 
@@ -57,6 +58,8 @@ def under_fire(kills: int) -> list[Row]:
             and audit_store(client.store, task).ok
             for task in tasks
         ]
+        for task in (task for task, fine in zip(tasks, whole, strict=True) if not fine):
+            print(f"{task.id} ended as {task.outcome}: {task.summary}", file=sys.stderr)
         effects = Counter(line.partition("-")[0] for line in crashing.effects(made))
         sessions = sum(task.epoch - 1 for task in tasks)
         during = f"{kills:,} SIGKILLs, {len(ids):,} tasks, {sessions:,} sessions cut short"

@@ -7,8 +7,9 @@ from longrein.core import events as e
 from longrein.core.task import Task
 from longrein.store import Store
 
-# A few crashes in a row can be chance: a flat battery, a reboot, a person with `kill`.
-MAX_LAPSES_ALONE = 6
+# A few crashes in a row can be chance: a flat battery, a reboot, a person with `kill`. On a busy machine
+# that kills at random every second or so, six in a row have come before a sound task could take its first step.
+MAX_LAPSES_ALONE = 15
 
 
 def claim(store: Store, task: Task, holder: str, term_s: float) -> Task:
