@@ -74,3 +74,14 @@ def test_a_person_lists_and_deletes_role_memory(scratch, model):
     assert len(scratch.json("memory", "forget", "--role", "builder")) == 9
     results(scratch)
     assert FACT not in model.requests[-1].text
+
+
+def test_a_finding_rests_on_the_agents_own_run_of_a_check_though_the_first_check_ends_later(scratch, model):
+    check = "test -e mine || sleep 1; exit 1"
+
+    def once_checked(_):
+        scratch.until(lambda: scratch.events(scratch.json("ls")[0]["id"], "checked"))
+        return call("note", kind="finding", text="it fails", evidence=check)
+
+    run(scratch, [shell("touch mine"), shell(check), once_checked, GIVE_UP], "--check", check, exit=3)
+    assert "Its evidence is c2: shell" in model.requests[-1].messages[-1].text

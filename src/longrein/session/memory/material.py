@@ -57,7 +57,9 @@ class Material:
                     self.last_runs[done.subject] = done
             case e.Checked():
                 line = f"the check `{one_line(event.command, 120)}` {event.status}, {event.output}"
-                self._evidence(entry.seq, line, event.command, event.output)
+                # The first check runs beside the agent, who never sees it, so it takes no name from the agent's calls.
+                own = self._names if event.phase == "before" else {}
+                self._evidence(entry.seq, line, *(n for n in (event.command, event.output) if str(n) not in own))
             case e.Noted():
                 self.notes.append(event)
 
