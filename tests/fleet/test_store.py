@@ -116,7 +116,7 @@ def test_claims_go_by_the_servers_clock_and_news_is_announced(url):
     with closing(Postgres(url)) as listener:
         assert listener.news(0) == set()
         with patch("time.time", lambda: 0), closing(Postgres(url)) as db:
-            task = claims.claim(Store(db), Store(db).create(new_id(), contract("common")), "wrong clock", 60)
+            task = claims.claim(Store(db), Store(db).create(new_id(), contract("common")).id, "wrong clock", 60)
         assert listener.news(30) == {task.id} and claims.expire(Store(listener)) == []
 
 

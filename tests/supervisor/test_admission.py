@@ -92,7 +92,7 @@ def test_a_task_that_ends_takes_its_unfinished_descendants_with_it(client, contr
     store = client.store
     running, queued = tree(client, contract, 2)
     grandchild = store.create(new_id(), contract, parent=queued, name="deep")
-    claims.claim(store, running, "here", 60)
+    claims.claim(store, running.id, "here", 60)
     store.append(running.root, msgspec.structs.replace(OVER, outcome="denied"))
     assert [store.get(task.id).state for task in (queued, grandchild)] == ["cancelled"] * 2
     assert store.get(running.id).stop.action == "cancel"

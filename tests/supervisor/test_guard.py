@@ -63,7 +63,7 @@ def test_work_that_a_live_supervisor_leaves_waiting_is_an_alarm_that_says_why(sc
 
 def test_a_silent_session_and_an_old_request_are_alarms(scratch, client):
     contract, now = contract_for(scratch, no_check=True), time.time()
-    silent, asking = (claims.claim(client.store, queue(client, contract), "here", 99 * HOUR) for _ in range(2))
+    silent, asking = (claims.claim(client.store, queue(client, contract).id, "here", 99 * HOUR) for _ in range(2))
     client.store.append(asking.id, e.Asked("q", "question", "Which one?"))
     assert not alarms_at(client, now + 600)
     assert [(alarm.kind, alarm.task) for alarm in alarms_at(client, now + HOUR)] == [("stalled", silent.id)]
@@ -71,7 +71,7 @@ def test_a_silent_session_and_an_old_request_are_alarms(scratch, client):
 
 
 def test_a_chat_that_is_merely_open_is_no_alarm(scratch, client):
-    task = claims.claim(client.store, queue(client, contract_for(scratch, no_check=True)), "here", HOUR)
+    task = claims.claim(client.store, queue(client, contract_for(scratch, no_check=True)).id, "here", HOUR)
     client.store.append(task.id, e.Asked("chat/1", "chat", "Anything else?"))
     assert not alarms_at(client, time.time() + 99 * HOUR)
     scratch.json("guard", exit=0)

@@ -163,7 +163,7 @@ def test_a_holder_that_sleeps_past_its_term_goes_on_only_if_nobody_took_over(scr
     try:
         (alarm,) = scratch.until(lambda: scratch.json("guard"))
         if taken_over:
-            theirs = claims.claim(client.store, *claims.expire(client.store), "another worker", 600)
+            theirs = claims.claim(client.store, claims.expire(client.store)[0].id, "another worker", 600)
         gate.open()
     finally:
         supervisor.resume()

@@ -132,7 +132,8 @@ class Client:
         contract, planned = workflows.detach(contract)
         events = (*planned, *events)
         # First, so that nothing is queued unless a supervisor is up and has the keys.
-        self.supervisor.knock(Knock(self._keys(contract, *ids)))
+        if (handed := self._keys(contract, *ids)) or not self.supervisor.is_heard():
+            self.supervisor.knock(Knock(handed))
         with store.db.transaction():
             for id, goal in zip(ids, goals, strict=True):
                 task = store.create(id, msgspec.structs.replace(contract, goal=goal), key=key, priority=priority)
@@ -141,7 +142,9 @@ class Client:
                         store.put(id, store.blob(blob.sha256))
                     task = store.append(id, *events)
                 tasks.append(task)
-        self.supervisor.knock(Knock(self._keys(contract, *{task.id for task in tasks}.difference(ids))))
+        if holders := {task.id for task in tasks}.difference(ids):
+            self.supervisor.knock(Knock(self._keys(contract, *holders)))
+        self.supervisor.nudge()
         return tasks
 
     def _contract(self, asked: Submission) -> Contract:

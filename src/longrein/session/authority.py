@@ -78,7 +78,7 @@ class Authority:
     async def admit(self) -> e.Step | None:
         """Takes out the leases that the contract gives. A step if the task cannot start without a person."""
         session, role = self._session, self._submitted.role
-        used = servers.named(role.verbs, self._submitted.servers).values()
+        used = servers.named(role.verbs, known).values() if (known := self._submitted.servers) else ()
         needed = dict.fromkeys((*leases.secrets_of(role), *(name for server in used for name in server.all_secrets)))
         if attended := [name for name in needed if f"secret:{name}" not in role.unattended]:
             if not (answer := session.answer("privileged")):

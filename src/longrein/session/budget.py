@@ -9,7 +9,6 @@ import msgspec
 
 from longrein.core import events as e
 from longrein.core.role import Limits
-from longrein.core.task import Spend
 from longrein.session.services import Runner
 from longrein.session.session import Session
 from longrein.store import queue
@@ -24,34 +23,49 @@ _limits = msgspec.json.Decoder(Limits).decode
 
 
 class Budget(NamedTuple):
-    """The limits of the task `owner` with all that people have added, and what counts against them."""
+    """The limits of the task `owner`, what people have added to them, and what counts against them."""
 
     owner: str
-    limits: Limits
-    spend: Spend
+    first: Limits
+    requests: int
+    tokens: int
+    usd: float
+    seconds: float
+    # How many times over the limits hold, and the money and the tasks that were granted besides.
     rounds: int
-    first_usd: float
+    more_usd: float
+    more_tasks: int
     refused: bool
+    # Only for a tree: how many tasks its root has beneath it, and the most that one request has cost.
+    tasks: int = 0
+    dearest: float = 0.0
+
+    @property
+    def limits(self) -> Limits:
+        first, n = self.first, self.rounds
+        tasks, depth = first.tasks * n + self.more_tasks, max(first.depth * n, n - 1)
+        return Limits(first.usd + self.more_usd, first.turns * n, first.minutes * n, first.tokens * n, tasks, depth)
 
     def used_up(self, requests: int = 0, usd: float = 0, tokens: int = 0) -> str | None:
         """The limit that leaves no room for a request, if this much more were spent."""
-        limits, spend = self.limits, self.spend
-        if spend.usd + usd >= limits.usd:
+        limits = self.limits
+        if self.usd + usd >= limits.usd:
             return f"${limits.usd:g}"
-        if spend.requests + requests >= limits.turns:
+        if self.requests + requests >= limits.turns:
             return f"{limits.turns:,} turns"
-        if spend.input_tokens + spend.output_tokens + tokens >= limits.tokens:
+        if self.tokens + tokens >= limits.tokens:
             return f"{limits.tokens:,} tokens"
         return None
 
 
 def budgets(session: Session) -> list[Budget]:
     """The tree's, and for a child also its own."""
-    task, store = session.task, session.store
-    limits = _limits(store.db.run("limits", root=task.root)[0][0])
-    found = [_budget(session, task.root, limits, store.tree_spend(task.root))]
+    task, spend = session.task, session.task.spend
+    ((limits, *row),) = session.store.db.run("budgets", root=task.root, task=task.id)
+    found = [Budget(task.root, _limits(limits), *row[:10])]
     if task.parent:
-        found.append(_budget(session, task.id, session.contract.role.limits, task.spend))
+        own = (spend.requests, spend.input_tokens + spend.output_tokens, spend.usd, spend.seconds)
+        found.append(Budget(task.id, session.contract.role.limits, *own, *row[10:]))
     return found
 
 
@@ -68,18 +82,17 @@ def refused(session: Session) -> e.Ended | None:
 def may_spawn(session: Session, count: int) -> Stop | None:
     """The step to take in place of starting this many children, if the budget does not allow them."""
     tree = budgets(session)[0]
-    ((started,),) = session.store.db.run("descendants", root=tree.owner)
     if count and session.task.depth >= tree.limits.depth:
         return _run_out(session, tree, f"{tree.limits.depth} levels of tasks")
-    if (over := started + count - tree.limits.tasks) > 0:
+    if (over := tree.tasks + count - tree.limits.tasks) > 0:
         return _run_out(session, tree, f"{tree.limits.tasks:,} tasks", more_tasks=over)
     return None
 
 
 def left(session: Session) -> str:
     bounds = budgets(session)
-    usd = min(budget.limits.usd - budget.spend.usd for budget in bounds)
-    turns = min(budget.limits.turns - budget.spend.requests for budget in bounds)
+    usd = min(budget.limits.usd - budget.usd for budget in bounds)
+    turns = min(budget.limits.turns - budget.requests for budget in bounds)
     minutes = min(_seconds_left(session, budget) for budget in bounds) / 60
     return f"${max(usd, 0):.2f}, {max(turns, 0):,} turns, {max(minutes, 0):.0f} minutes"
 
@@ -93,8 +106,8 @@ async def reserved(session: Session, at_most: Callable[[], e.Usage]) -> AsyncIte
     """
     db, task, id = session.store.db, session.task, new_id()
     # Most tasks have no children and no cap, so nobody to tell.
-    if not (session.services.config.daily_usd or db.run("descendants", root=task.root)[0][0]):
-        yield exhausted(session)
+    if not (session.services.config.daily_usd or (bounds := budgets(session))[0].tasks):
+        yield _exhausted(session, bounds)
         return
     most = at_most()
     while (answer := reserve(session, id, most.usd or 0, most.input_tokens + most.output_tokens)) is False:
@@ -111,27 +124,33 @@ async def in_time(session: Session, runner: Runner) -> e.Step:
     bounds = budgets(session)
     if step := _REFUSED if any(budget.refused for budget in bounds) else _late(session, bounds):
         return step
-    loop = asyncio.get_running_loop()
-    timer: asyncio.TimerHandle
-
-    def look() -> None:
-        nonlocal step, timer
-        if session.interruptible and (step := _late(session, budgets(session))):
-            limit.reschedule(0)
-        else:
-            timer = loop.call_later(CLOCK_S, look)
-
-    timer = loop.call_later(CLOCK_S, look)
+    clock = _Clock(session)
     try:
-        async with asyncio.timeout(None) as limit:
+        async with clock.limit:
             return await runner(session)
     except TimeoutError:
-        if not step:
+        if not clock.step:
             raise
         await session.close_box()
-        return step
+        return clock.step
     finally:
-        timer.cancel()
+        clock.timer.cancel()
+
+
+class _Clock:
+    """Its `limit` expires once the budget has no time left. That cannot be foreseen: other sessions use it too."""
+
+    def __init__(self, session: Session) -> None:
+        self._session, self.limit = session, asyncio.timeout(None)
+        self.step: Stop | None = None
+        self.timer = asyncio.get_running_loop().call_later(CLOCK_S, self._look)
+
+    def _look(self) -> None:
+        self.step = _late(self._session, budgets(self._session)) if self._session.interruptible else None
+        if self.step:
+            self.limit.reschedule(0)
+        else:
+            self.timer = asyncio.get_running_loop().call_later(CLOCK_S, self._look)
 
 
 def reserve(session: Session, id: str, usd: float, tokens: int) -> e.Step | bool:
@@ -149,19 +168,9 @@ def reserve(session: Session, id: str, usd: float, tokens: int) -> e.Step | bool
         if cap and today + db.run("reserved_by_all")[0][0] >= cap:
             return False
         session.record()  # A stale claim reserves nothing.
-        usd = max(usd, db.run("dearest", root=task.root)[0][0])
+        usd = max(usd, bounds[0].dearest)
         db.run("reserve", id=id, task=task.id, root=task.root, usd=usd, tokens=tokens)
         return True
-
-
-def _budget(session: Session, owner: str, first: Limits, spend: Spend) -> Budget:
-    ((extra, usd, tasks, refused),) = session.store.db.run("extension", task=owner) or [(0, 0.0, 0, 0)]
-    n = 1 + extra
-    depth = max(first.depth * n, extra)
-    limits = Limits(
-        first.usd + usd, first.turns * n, first.minutes * n, first.tokens * n, first.tasks * n + tasks, depth
-    )
-    return Budget(owner, limits, spend, n, first.usd, bool(refused))
 
 
 def _exhausted(session: Session, bounds: list[Budget]) -> Stop | None:
@@ -177,7 +186,7 @@ def _late(session: Session, bounds: list[Budget]) -> Stop | None:
 
 
 def _seconds_left(session: Session, budget: Budget) -> float:
-    return budget.limits.minutes * 60 - budget.spend.seconds - session.journal.unbilled_s
+    return budget.first.minutes * budget.rounds * 60 - budget.seconds - session.journal.unbilled_s
 
 
 def _run_out(session: Session, budget: Budget, limit: str, **more: int) -> Stop:
@@ -186,4 +195,4 @@ def _run_out(session: Session, budget: Budget, limit: str, **more: int) -> Stop:
         return _REFUSED
     whose = "" if budget.owner == session.task.id else f" that task {budget.owner} shares with all beneath it"
     id, reason = f"budget/{budget.owner}/{budget.rounds}", f"The budget of {limit}{whose} is used up."
-    return session.request(id, "budget", reason, (), budget_of=budget.owner, more_usd=budget.first_usd, **more)
+    return session.request(id, "budget", reason, (), budget_of=budget.owner, more_usd=budget.first.usd, **more)

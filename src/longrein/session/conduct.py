@@ -116,4 +116,4 @@ async def _let_go(session: Session, last: e.Event | None) -> None:
             # A child that ended after the runner last looked would otherwise never wake it.
             last = e.Moved("queued")
         kept = [e.Kept(files)] if files != task.files else []
-        session.record(*kept, last)
+        session.record(*kept, last, last=True)

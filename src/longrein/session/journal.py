@@ -8,6 +8,9 @@ from longrein.core.task import Task
 from longrein.core.views import V, View, fold
 from longrein.store import Store
 
+# Less active time than this waits for a later write, or for the `last` of its session.
+LEAST_BILLED_S = 0.05
+
 
 class Journal:
     """It may outlive one session, so that a parent which wakes often does not read its ledger again each time."""
@@ -27,12 +30,13 @@ class Journal:
 
     @property
     def unbilled_s(self) -> float:
-        """Active time since the last write. This clock stands still while the machine sleeps."""
+        """Active time that the store does not know of yet. This clock stands still while the machine sleeps."""
         return time.monotonic() - self._since
 
-    def record(self, *events: Event) -> None:
+    def record(self, *events: Event, last: bool = False) -> None:
         """Writes the events together or not at all. They reach the disk with the next shared commit."""
-        seconds, self._since = self.unbilled_s, time.monotonic()
+        seconds = unbilled if (unbilled := self.unbilled_s) > LEAST_BILLED_S or last else 0.0
+        self._since += seconds
         self.task = task = self.store.append(self.task.id, *events, epoch=self._epoch, seconds=seconds)
         if task.seq == len(self.entries) + len(events):
             for event in events:

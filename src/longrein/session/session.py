@@ -153,3 +153,7 @@ class Session:
             await self.resources.aclose()
         finally:
             await self.close_box()
+
+    def forget(self) -> None:
+        """Its parts point back at it, so without this all that it has read would wait for a search for cycles."""
+        del self.gate, self.authority

@@ -144,7 +144,7 @@ class Postgres(Database):
 
     def _in_dialect(self, migration: str) -> str:
         """Text must sort by its bytes, as in SQLite, whatever the server's locale."""
-        return re.sub(r"\bTEXT\b", 'TEXT COLLATE "C"', migration)
+        return re.sub(r"\bTEXT\b", 'TEXT COLLATE "C"', migration).replace(" WITHOUT ROWID", "")
 
     def _fault(self, error: Exception) -> StoreFault:
         return StoreFault(f"Cannot use the store {self.name}: {str(error).strip().splitlines()[0].rstrip('.')}.")

@@ -1,6 +1,5 @@
-"""The queue as the store keeps it: lanes, each tree's turn in them, holds on providers, and the count of each hour."""
+"""The queue as the store keeps it: lanes, each tree's turn in them, holds on providers, and what each day has cost."""
 
-from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -13,7 +12,7 @@ from longrein.core.task import Task
 from longrein.settings import keys
 from longrein.store.database import Database
 
-HOUR_S, DAY_HOURS = 3600, 24
+DAY_S = 24 * 3600
 
 
 class Lane(NamedTuple):
@@ -44,10 +43,10 @@ class Lane(NamedTuple):
 
 
 class Turn(NamedTuple):
-    lane: str
+    lane: Lane
     priority: int
     since: float
-    root: str
+    task: str
 
 
 class Hold(NamedTuple):
@@ -64,18 +63,17 @@ def moved(db: Database, task: Task, was: State | None) -> None:
             db.run("release_all", task=task.id)
     if task.state == "queued":
         db.run("join_queue", id=task.id)
-        count(db, growth=int(was != "queued"))
     elif was == "queued":
         db.run("leave_queue", root=task.root)
-        count(db, growth=-1)
 
 
-def heads(db: Database) -> Iterator[Turn]:
-    """Whose turn it is in each lane. This costs one step of an index for a lane, however long the lane is."""
-    lane = ""
-    while rows := db.run("head_of_next_lane", after=lane):
-        yield (turn := Turn(*rows[0]))
-        lane = turn.lane
+def heads(db: Database) -> list[Turn]:
+    """Whose turn it is in each lane. This costs a few steps of an index for a lane, however long the lane is."""
+    found, lane, last = [], "", None
+    while lane != last and (rows := db.run("head_of_next_lane", after=lane)):
+        lane, priority, since, task, last = rows[0]
+        found.append(Turn(Lane.read(lane), priority, since, task))
+    return found
 
 
 def holds(db: Database) -> dict[str, Hold]:
@@ -83,16 +81,10 @@ def holds(db: Database) -> dict[str, Hold]:
     return {address: Hold(*hold) for address, *hold in db.run("holds")}
 
 
-def count(db: Database, *, usd: float = 0.0, growth: int = 0) -> None:
-    db.run("count_hour", hour=int(db.now() // HOUR_S), usd=usd, growth=growth)
+def spend(db: Database, usd: float) -> None:
+    db.run("spend_on_day", day=int(db.now() // DAY_S), usd=usd)
 
 
 def spent_today(db: Database) -> float:
     """Since midnight UTC, which is the same moment on every machine."""
-    hour = int(db.now() // HOUR_S)
-    return float(sum(usd for usd, _ in db.run("hours_since", hour=hour - hour % DAY_HOURS)))
-
-
-def growth(db: Database, hours: int) -> list[int]:
-    """How much longer the queue became in each of the last hours in which anything happened."""
-    return [growth for _, growth in db.run("hours_since", hour=int(db.now() // HOUR_S) - hours + 1)]
+    return float(sum(usd for (usd,) in db.run("spent_on_day", day=int(db.now() // DAY_S))))

@@ -2,8 +2,8 @@
 
 import os
 import time
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
@@ -12,28 +12,40 @@ import apsw
 from longrein.core.errors import StoreFault
 from longrein.store.database import BUSY_TIMEOUT_MS, Database
 
-# The indexes of a tree of 10,000 tasks fit.
-CACHE_KB = 16_000
+_SETTINGS = """
+    PRAGMA synchronous = FULL;
+    -- A commit writes whole pages, of which most hold one small change.
+    PRAGMA page_size = 2048; PRAGMA wal_autocheckpoint = 4000;
+    -- It holds each savepoint's old pages, which are of no use after a crash.
+    PRAGMA temp_store = MEMORY;
+    -- In KB. The indexes of a tree of 10,000 tasks fit.
+    PRAGMA cache_size = -16000
+"""
 # A busy supervisor lets go of the lock only for moments. SQLite's own waits grow to 100 ms, and miss them for seconds.
 RETRY_MS = 0.5
+# Most locks are held for one commit, so the first tries come sooner.
+SOONER_TRIES = 10
 
 
 class Sqlite(Database):
     def __init__(self, path: Path, clock: Callable[[], float] = time.time) -> None:
         self.name, self.now = str(path), clock
-        self._inside = self._spoiled = False
+        # For each transaction that is open, outermost first, the number of changes at its start.
+        self._begun: list[int] = []
+        # Whether it began inside the commit that others share, and whether a part of it has failed.
+        self._shared = self._spoiled = False
         self._lost: StoreFault | None = None
         try:
             if not path.exists():
                 os.close(os.open(path, os.O_CREAT | os.O_RDONLY, 0o600))
             self._connection = apsw.Connection(str(path))
+            self._cursor = self._connection.cursor()
         except (OSError, apsw.Error) as error:
             raise self._fault(error) from None
         self._connection.set_busy_handler(_try_again)
         # Or a statement with a parameter in its LIMIT, or one that a partial index tests, is compiled at every use.
         self._connection.config(apsw.SQLITE_DBCONFIG_ENABLE_QPSG, 1)
-        # Temporary storage holds each savepoint's old pages, which are of no use after a crash.
-        self.execute(f"PRAGMA synchronous = FULL; PRAGMA temp_store = MEMORY; PRAGMA cache_size = -{CACHE_KB}")
+        self.execute(_SETTINGS)
         if not self._is_current():
             self._use_wal()
             self._migrate()
@@ -43,7 +55,7 @@ class Sqlite(Database):
             raise self._lost
         shared = self.defer and self._connection.in_transaction
         try:
-            return self._connection.execute(sql, values).fetchall()
+            return self._cursor.execute(sql, values).fetchall()
         except apsw.Error as error:
             if shared and not self._connection.in_transaction:
                 # Other writers' work was rolled back with this, and they must never be told that it is on disk.
@@ -51,37 +63,29 @@ class Sqlite(Database):
             raise self._fault(error) from None
 
     def transaction(self, within: str | None = None) -> AbstractContextManager[None]:
-        return self._part() if self._inside else self._whole()
+        return self
 
-    @contextmanager
-    def _whole(self) -> Iterator[None]:
-        shared = self._connection.in_transaction
-        self.execute("SAVEPOINT step" if shared else "BEGIN IMMEDIATE")
-        self._inside, self._spoiled = True, False
-        try:
-            yield
-            if self._spoiled:
+    def __enter__(self) -> None:
+        if not self._begun:
+            self._shared, self._spoiled = self._connection.in_transaction, False
+            self.execute("SAVEPOINT step" if self._shared else "BEGIN IMMEDIATE")
+        self._begun.append(self._connection.total_changes())
+
+    def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
+        changes, connection = self._begun.pop(), self._connection
+        if self._begun:
+            # A part has no savepoint, which would copy every page that it touches. If it fails halfway, so does all.
+            if failure and (connection.total_changes() != changes or not connection.in_transaction):
+                self._spoiled = True
+        elif failure or self._spoiled:
+            if connection.in_transaction:  # A full disk may already have rolled everything back.
+                self.execute("ROLLBACK TO step; RELEASE step" if self._shared else "ROLLBACK")
+            if not failure:
                 raise StoreFault(f"Cannot use the store {self.name}: a part of a transaction failed.")
-        except BaseException:
-            # A full disk may already have rolled everything back.
-            if self._connection.in_transaction:
-                self.execute("ROLLBACK TO step; RELEASE step" if shared else "ROLLBACK")
-            raise
-        finally:
-            self._inside = False
-        if shared:
-            self.execute("RELEASE step")
-        (self.defer or self.commit)()
-
-    @contextmanager
-    def _part(self) -> Iterator[None]:
-        """It has no savepoint, which would copy every page that it touches. If it fails halfway, so does the whole."""
-        changes = self._connection.total_changes()
-        try:
-            yield
-        except BaseException:
-            self._spoiled |= self._connection.total_changes() != changes or not self._connection.in_transaction
-            raise
+        else:
+            if self._shared:
+                self.execute("RELEASE step")
+            (self.defer or self.commit)()
 
     @property
     def uncommitted(self) -> bool:
@@ -130,5 +134,5 @@ class Sqlite(Database):
 
 
 def _try_again(tries: int) -> bool:
-    time.sleep(RETRY_MS / 1000)
+    time.sleep(RETRY_MS / 1000 * min(1, tries / SOONER_TRIES))
     return tries * RETRY_MS < BUSY_TIMEOUT_MS

@@ -20,18 +20,19 @@ from longrein.store.sqlite import Sqlite
 if TYPE_CHECKING:
     from longrein.store.depot import Depot
 
-ID_LETTERS = "abcdefghjkmnpqrstvwxyz0123456789"
+ID_LETTERS = b"abcdefghjkmnpqrstvwxyz0123456789"
 ID_LENGTH = 10
 TITLE_LENGTH = 120
 PAGE = 1000
 ALL = 2**31 - 1
+_COLUMNS = ("id", "root", "parent", "name", "key", "project", "role", "priority", "created")
 
 _task = msgspec.json.Decoder(Task).decode
 _contract = msgspec.json.Decoder(Contract).decode
 
 
 def new_id() -> str:
-    return "".join(ID_LETTERS[byte % len(ID_LETTERS)] for byte in os.urandom(ID_LENGTH))
+    return os.urandom(ID_LENGTH).translate(ID_LETTERS * 8).decode()
 
 
 class Store:
@@ -86,19 +87,25 @@ class Store:
                 caveats=contract.caveats,
                 checks=[CheckResult(check.command) for check in contract.checks],
             )
-            for tree in (contract.base, *([contract.onto.tree] if contract.onto else [])):
+            for tree in (contract.base, *([contract.onto.tree] if contract.onto else [])) if self.depot else ():
                 self.share(task, tree, (parent.tree if parent else contract.snapshot.tree,))
             self._link(task, e.Submitted(task.contract, task.caveats), now)
             lane, record = queue.Lane.of(contract).text, ledger.encode(task).decode()
             words = f"{id} {task.title} {task.role} {os.path.basename(project)}".casefold()
-            self.db.run("create_task", **msgspec.structs.asdict(task), lane=lane, words=words, record=record)
+            columns = {key: getattr(task, key) for key in _COLUMNS}
+            self.db.run("create_task", **columns, lane=lane, words=words, record=record)
             self.db.run("count_task", root=task.root, limits=ledger.encode(contract.role.limits).decode())
             queue.moved(self.db, task, None)
             self.db.announce(id)
             return task
 
-    def append(self, id: str, *events: e.Event, epoch: int | None = None, seconds: float = 0.0) -> Task:
-        """Adds events. A session passes its claim's `epoch`, and the active `seconds` since its last write."""
+    def append(
+        self, id: str, *events: e.Event, epoch: int | None = None, seconds: float = 0.0, term_s: float | None = None
+    ) -> Task:
+        """Adds events. A session passes its claim's `epoch`, and the active `seconds` that it has not yet billed.
+
+        With `term_s`, the task's claim lasts that long from now.
+        """
         with self.db.transaction(id):
             task, now = self.get(id), self.db.now()
             if epoch is not None and (task.epoch != epoch or task.state not in CLAIMED):
@@ -116,8 +123,9 @@ class Store:
                     self.db.run("change_lane", id=id, lane=queue.Lane.of(self.contract(task), event.then).text)
                 elif isinstance(event, e.Ended) and task.parent and task.name:
                     self.append(task.parent, e.ChildEnded(id, task.name, event.outcome))
-            self._save(task, was, wake_at)
-            self._charge(task, spent)
+            self._save(task, was, wake_at, term_s and now + term_s)
+            if spent.requests or seconds:
+                self._charge(task, spent)
             if events and (epoch is None or task.state not in CLAIMED):
                 self.db.announce(id)
             if request and request.topic == "budget" and task.request != request:
@@ -133,21 +141,20 @@ class Store:
         if self.depot:
             self.depot.send(task.project, tree, task.root, near or (task.tree, task.base))
 
-    def _save(self, task: Task, was: State, wake_at: float | None) -> None:
-        record = ledger.encode(task).decode()
-        if (was, wake_at) == (task.state, task.wake_at):
-            self.db.run("save_record", id=task.id, record=record)
+    def _save(self, task: Task, was: State, wake_at: float | None, until: float | None) -> None:
+        id, state, record = task.id, task.state, ledger.encode(task).decode()
+        if state == was and wake_at == task.wake_at and not until:
+            self.db.run("save_record", id=id, record=record)
             return
-        columns = {"state": task.state, "wake_at": task.wake_at, "epoch": task.epoch, "open": int(not task.ended)}
-        self.db.run("save_state", id=task.id, record=record, claimed=int(task.state in CLAIMED), **columns)
+        flags = {"open": int(state not in FINAL), "claimed": int(state in CLAIMED)}
+        self.db.run("save_state", id=id, record=record, state=state, wake_at=task.wake_at, until=until, **flags)
         queue.moved(self.db, task, was)
 
     def _charge(self, task: Task, spent: Spend) -> None:
-        if spent.requests or spent.seconds:
-            amounts = msgspec.structs.asdict(spent) | {"unpriced": int(spent.unpriced)}
-            self.db.run("add_spend", root=task.root, **amounts)
+        amounts = msgspec.structs.asdict(spent) | {"unpriced": int(spent.unpriced)}
+        self.db.run("add_spend", root=task.root, **amounts)
         if spent.usd:
-            queue.count(self.db, usd=spent.usd)
+            queue.spend(self.db, spent.usd)
 
     def _settle(self, task: Task, request: e.Asked, events: tuple[e.Event, ...]) -> None:
         """A decision about a budget, or the lack of one, holds for every task that is waiting for the same."""
@@ -181,14 +188,14 @@ class Store:
         body, kind = ledger.encode(event), ledger.kind_of(event)
         task.seq, task.updated = task.seq + 1, now
         task.hash = ledger.chain(task.hash, task.id, task.seq, now, kind, ledger.digest(body))
-        stored = {"body": ledger.pack(body), "hash": bytes.fromhex(task.hash)}
-        self.db.run("add_event", task=task.id, seq=task.seq, at=now, kind=kind, **stored)
+        body, hash = ledger.pack(body), bytes.fromhex(task.hash)
+        self.db.run("add_event", task=task.id, seq=task.seq, at=now, kind=kind, body=body, hash=hash)
 
     def select(self, query: str, /, **values: object) -> list[Task]:
         return [_task(record) for (record,) in self.db.run(query, **values)]
 
     def get(self, id: str) -> Task:
-        return self.select("task", id=id)[0]
+        return _task(self.db.run("task", id=id)[0][0])
 
     def find(self, prefix: str) -> Task:
         found = self.select("tasks_by_prefix", prefix=prefix.lower()) if prefix.isalnum() else []

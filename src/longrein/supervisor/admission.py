@@ -1,11 +1,12 @@
 """Decides which queued task runs next, and says why the others do not. It knows only the store and the config."""
 
 import time
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import cached_property
 
-from longrein.core.config import Config, ProviderConfig
+from longrein.core.config import Config
 from longrein.core.errors import Problem
 from longrein.core.task import Task
 from longrein.environment import machine
@@ -24,14 +25,16 @@ class Load:
     """What is in use at one moment, wherever it runs."""
 
     def __init__(self, store: Store, config: Config) -> None:
-        self._config, now = config, store.db.now()
-        self._roles, self._providers = Counter[str](), Counter[str]()
+        self._config, self._db = config, store.db
+        self._roles: defaultdict[str, int] = defaultdict(int)
+        self._providers: defaultdict[str, int] = defaultdict(int)
+        self.busy = 0
         for text, count in store.db.run("busy_lanes"):
             self.add(Lane.read(text), count)
-        self._holds = {address: hold for address, hold in queue.holds(store.db).items() if hold.until > now}
         self._spent = queue.spent_today(store.db) if config.daily_usd else 0.0
 
     def add(self, lane: Lane, count: int = 1) -> None:
+        self.busy += count
         self._roles[lane.role] += count
         self._providers[lane.provider] += count
 
@@ -41,29 +44,31 @@ class Load:
             return f"The daily cap of ${config.daily_usd:g} is spent. Work goes on at midnight UTC."
         if lane.addresses and all(address in self._holds for address in lane.addresses):
             return f"Held back with the provider's other tasks. {self._holds[lane.addresses[0]].reason}"
-        provider = config.providers.get(lane.provider, ProviderConfig())
+        provider = config.providers.get(lane.provider)
         for whose, used, slots in (
             (f" of the role {lane.role}", self._roles[lane.role], config.role_slots.get(lane.role)),
-            (f" of the provider {lane.provider}", self._providers[lane.provider], provider.slots),
-            ("", self._roles.total(), config.slots),
+            (f" of the provider {lane.provider}", self._providers[lane.provider], provider and provider.slots),
+            ("", self.busy, config.slots),
         ):
             if slots and used >= slots:
                 return f"Waiting for a slot{whose}: {used} of {slots} in use."
         return None
 
+    @cached_property
+    def _holds(self) -> dict[str, queue.Hold]:
+        return {address: hold for address, hold in queue.holds(self._db).items() if hold.until > self._db.now()}
+
 
 def admit(store: Store, config: Config, holder: str, pool: str | None = None) -> Iterator[Task]:
     """Claims each task that may start now: by priority, then tree by tree. Run it inside one transaction."""
     load = Load(store, config)
-
-    def may_start(lane: Lane) -> bool:
-        return pool in (None, lane.pool) and not load.obstacle(lane)
-
-    while turns := [turn for turn in queue.heads(store.db) if may_start(Lane.read(turn.lane))]:
-        turn = min(turns, key=lambda turn: (-turn.priority, turn.since))
-        (task,) = store.select("next_of_tree", root=turn.root, lane=turn.lane)
-        load.add(Lane.read(turn.lane))
-        yield claims.claim(store, task, holder, config.claim_term_s)
+    while load.busy < config.slots:
+        turns = [turn for turn in queue.heads(store.db) if pool in (None, turn.lane.pool)]
+        turns.sort(key=lambda turn: (-turn.priority, turn.since))
+        if not (turn := next((turn for turn in turns if not load.obstacle(turn.lane)), None)):
+            return
+        load.add(turn.lane)
+        yield claims.claim(store, turn.task, holder, config.claim_term_s)
 
 
 def shortage(places: Places, config: Config) -> str | None:

@@ -12,18 +12,13 @@ from longrein.store import Store
 MAX_LAPSES_ALONE = 15
 
 
-def claim(store: Store, task: Task, holder: str, term_s: float) -> Task:
-    with store.db.transaction():
-        store.db.run("extend_claim", id=task.id, until=store.db.now() + term_s)
-        return store.append(task.id, e.Claimed(holder))
+def claim(store: Store, id: str, holder: str, term_s: float) -> Task:
+    return store.append(id, e.Claimed(holder), term_s=term_s)
 
 
 def renew(store: Store, claimed: Task, term_s: float) -> Task:
     """A claim that is past its term can be renewed for as long as nobody has made it lapse. Otherwise, StaleClaim."""
-    with store.db.transaction(claimed.id):
-        task = store.append(claimed.id, epoch=claimed.epoch)
-        store.db.run("extend_claim", id=task.id, until=store.db.now() + term_s)
-        return task
+    return store.append(claimed.id, epoch=claimed.epoch, term_s=term_s)
 
 
 def expire(store: Store, alive: Container[str] = ()) -> list[Task]:

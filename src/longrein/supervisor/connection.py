@@ -20,7 +20,7 @@ from longrein.settings.places import Places
 
 START_TIMEOUT_S = 30
 POLL_S = 0.005
-READY = b"ready\n"
+READY, NUDGE = b"ready\n", b"\n"
 KEEPER_LOCK = "keeper.lock"
 NO_SUPERVISOR = "With `temporal` set, workers run the tasks: start one with `longrein worker`."
 # The supervisor serves many terminals, so it takes from the first only what describes the machine. Never a key.
@@ -73,6 +73,7 @@ class Connection:
         self._socket: socket.socket | None = None
         self._starting: subprocess.Popen[bytes] | None = None
         self._log_start = 0
+        self._answered = False
 
     def reach(self) -> bool:
         """Connects to a supervisor that is up already."""
@@ -85,6 +86,12 @@ class Connection:
             except OSError:
                 line.close()
         return bool(self._socket)
+
+    def is_heard(self) -> bool:
+        """Whether a supervisor that has taken a knock is still at the other end."""
+        while self._socket and select.select([self._socket], [], [], 0)[0]:
+            self.wait(0)
+        return self._answered
 
     def start(self) -> None:
         """Starts a supervisor if none is up, without waiting for it."""
@@ -113,6 +120,15 @@ class Connection:
                 raise Fault(f"The supervisor cannot start: {self._last_words()}")
             self.start()
             time.sleep(POLL_S)
+
+    def nudge(self) -> None:
+        """Says that a task was queued, and waits for no answer."""
+        try:
+            assert self._socket
+            self._socket.sendall(NUDGE)
+        except OSError:
+            self.close()
+            self.knock()
 
     def wait(self, seconds: float) -> bool:
         """Sleeps until a session ends or the time is up. False if the supervisor has gone."""
@@ -151,7 +167,7 @@ class Connection:
     def close(self) -> None:
         if self._socket:
             self._socket.close()
-        self._socket = None
+        self._socket, self._answered = None, False
 
     def _exchange(self, knock: Knock) -> bool:
         assert self._socket
@@ -161,6 +177,7 @@ class Connection:
             while READY not in heard and (more := self._socket.recv(4096)):
                 heard += more
             if READY in heard:
+                self._answered = True
                 return True
         self.close()
         return False

@@ -6,12 +6,12 @@ from contextlib import suppress
 
 import msgspec
 
-from longrein.supervisor.connection import READY, Knock
+from longrein.supervisor.connection import NUDGE, READY, Knock
 
 
 class Door:
-    def __init__(self, on_knock: Callable[[Knock], None]) -> None:
-        self._on_knock = on_knock
+    def __init__(self, on_knock: Callable[[Knock], None], on_nudge: Callable[[], None]) -> None:
+        self._on_knock, self._on_nudge = on_knock, on_nudge
         self.visitors: set[asyncio.StreamWriter] = set()
 
     async def visit(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
@@ -19,8 +19,11 @@ class Door:
             with suppress(ConnectionError, ValueError, asyncio.CancelledError):
                 async for line in reader:
                     self.visitors.add(writer)
-                    self._on_knock(msgspec.json.decode(line, type=Knock))
-                    writer.write(READY)
+                    if line == NUDGE:
+                        self._on_nudge()
+                    else:
+                        self._on_knock(msgspec.json.decode(line, type=Knock))
+                        writer.write(READY)
         finally:
             writer.close()
             # One who only looked whether the supervisor is up does not keep it up.

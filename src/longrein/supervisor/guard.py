@@ -12,13 +12,13 @@ from longrein.core.text import counted, one_line
 from longrein.environment import machine
 from longrein.settings.places import Places
 from longrein.store import Store, queue
-from longrein.store.queue import Lane
 from longrein.supervisor import admission
 
 # The alarm comes well before admission stops.
 DISK_MARGIN = 2
 # A queue this long that grew in each of this many hours is not just a burst.
 LONG_QUEUE, GROWING_HOURS = 10, 3
+HOUR_S = 3600
 
 
 class Alarm(Struct, frozen=True):
@@ -61,11 +61,10 @@ def _idle(places: Places, store: Store, config: Config, supervised: bool) -> Ite
         return
     before = store.db.now() - config.guard.idle_minutes * 60
     for turn in queue.heads(store.db):
-        for task in store.select("next_of_tree", root=turn.root, lane=turn.lane):
-            if task.updated < before:
-                why = admission.shortage(places, config) or admission.Load(store, config).obstacle(Lane.read(turn.lane))
-                yield Alarm("idle", f"Work is waiting, and nothing is running. {why or 'The supervisor admits none.'}")
-                return
+        if store.get(turn.task).updated < before:
+            why = admission.shortage(places, config) or admission.Load(store, config).obstacle(turn.lane)
+            yield Alarm("idle", f"Work is waiting, and nothing is running. {why or 'The supervisor admits none.'}")
+            return
 
 
 def _stalled(store: Store, config: Config) -> Iterator[Alarm]:
@@ -82,7 +81,7 @@ def _unanswered(store: Store, config: Config) -> Iterator[Alarm]:
     for task in store.in_state("waiting_for_approval"):
         if task.request and task.request.topic == chat.TOPIC:
             continue  # An open chat holds nothing, and may wait for as long as the person likes.
-        if (hours := (store.db.now() - task.updated) / 3600) > config.guard.unanswered_hours:
+        if (hours := (store.db.now() - task.updated) / HOUR_S) > config.guard.unanswered_hours:
             asked = one_line(task.waiting_on or "", 200)
             yield Alarm("unanswered", f"Task {task.id} has waited {hours:.0f} h for a person: {asked}", task.id)
 
@@ -96,9 +95,9 @@ def _failed_schedules(store: Store) -> Iterator[Alarm]:
 
 
 def _growing(store: Store) -> Iterator[Alarm]:
-    if sum(change > 0 for change in queue.growth(store.db, GROWING_HOURS)) == GROWING_HOURS:
-        ((length,),) = store.db.run("count_in_state", state="queued")
-        if length >= LONG_QUEUE:
-            yield Alarm(
-                "queue", f"The queue grew in each of the last {GROWING_HOURS} hours, to {counted(length, 'task')}."
-            )
+    """Whether more tasks were submitted than ended, hour after hour."""
+    ((length,),) = store.db.run("count_in_state", state="queued")
+    starts = ((store.db.now() // HOUR_S - back) * HOUR_S for back in range(GROWING_HOURS))
+    growth = (store.db.run("backlog_growth", start=start, stop=start + HOUR_S)[0][0] for start in starts)
+    if length >= LONG_QUEUE and all(more > 0 for more in growth):
+        yield Alarm("queue", f"The queue grew in each of the last {GROWING_HOURS} hours, to {counted(length, 'task')}.")

@@ -79,6 +79,7 @@ class Holding:
             log.warning("%s", error)
         finally:
             self._renewal.cancel()
+            self.session.forget()
 
     def _renew_later(self) -> None:
         term_s = self.session.services.config.claim_term_s

@@ -9,6 +9,8 @@ import signal
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 
+import uvloop
+
 from longrein.core.config import Config
 from longrein.core.errors import Problem
 from longrein.environment import locks, workspace
@@ -41,7 +43,7 @@ def serve(places: Places, *, stay: bool) -> bool:
         pid_file.write_text(f"{os.getpid()}\n")
         stack.callback(pid_file.write_text, "")
         # Closing folds the write-ahead log into the store, and gives its room back.
-        asyncio.run(_serve(places, stay)).db.close()
+        uvloop.run(_serve(places, stay)).db.close()
     return True
 
 
@@ -49,7 +51,7 @@ def work(places: Places, pool: str, slots: int) -> None:
     config = fleet_config(places)
     if not config.temporal:
         raise Problem(f"A worker needs `store` and `temporal` in {places.config / 'config.toml'}.")
-    asyncio.run(_work(places, config, pool, slots))
+    uvloop.run(_work(places, config, pool, slots))
 
 
 def _prepare() -> asyncio.AbstractEventLoop:

@@ -9,6 +9,7 @@ from contextlib import suppress
 from functools import partial
 
 from longrein.core.errors import Problem, StoreFault
+from longrein.core.lifecycle import NEEDS_A_PERSON
 from longrein.core.task import Task
 from longrein.settings.config import user_config
 from longrein.settings.places import Places
@@ -43,7 +44,8 @@ HANDOVER_TIMEOUT_S = 10
 class Supervisor:
     def __init__(self, places: Places, *, stay: bool) -> None:
         self.places, self.store, self.keychain = places, Store.open(places), Keychain()
-        self.door = Door(self._knocked)
+        self._wake = asyncio.Event()
+        self.door = Door(self._knocked, self._wake.set)
         self.running: dict[str, Holding] = {}
         commits = GroupCommit(self.store.db, self._committed, self._fail)
         self.services = wiring.services(places, user_config(places), self.store, commits.durable, self.keychain)
@@ -53,7 +55,6 @@ class Supervisor:
         # Of tasks that will soon be back, such as a parent that wakes for each of its children.
         self._known: dict[str, Known] = {}
         self._alarms: dict[str, guard.Alarm] = {}
-        self._wake = asyncio.Event()
         self.services.wake = self._wake.set
         self.store.on_stop_asked = lambda: asyncio.get_running_loop().call_soon(self._knocked, Knock())
         self._stay, self._stopping, self._has_news, self._short = stay, False, False, False
@@ -136,7 +137,7 @@ class Supervisor:
         stopping = any(holding.must_stop for holding in self.running.values())
         if stopping or not self._may_start or self._probation.watching(self.running):
             return SHORT_POLL_S
-        if any(queue.heads(self.store.db)) or self.outbox.pending:
+        if queue.heads(self.store.db) or self.outbox.pending:
             longest: float = QUEUE_POLL_S
         else:
             longest = LONGEST_SLEEP_S if self._needed() else LINGER_S
@@ -151,7 +152,8 @@ class Supervisor:
         config = self.services.config
         if not self._may_start or self._short or len(self.running) >= config.slots:
             return
-        if self._probation.watching(self.running) or not any(queue.heads(self.store.db)):
+        # The lock is not taken only to find that there is nothing to do.
+        if self._probation.watching(self.running) or not (self.store.db.uncommitted or queue.heads(self.store.db)):
             return
         with self.store.db.transaction():
             claimed = self._claim_suspect() or list(admission.admit(self.store, config, self._holder))
@@ -161,8 +163,8 @@ class Supervisor:
 
     def _claim_suspect(self) -> list[Task]:
         while id := self._probation.next():
-            if (task := self.store.get(id)).state == "queued":
-                return [claims.claim(self.store, task, self._holder, self.services.config.claim_term_s)]
+            if self.store.get(id).state == "queued":
+                return [claims.claim(self.store, id, self._holder, self.services.config.claim_term_s)]
         return []
 
     def _let_go(self, holding: Holding, job: asyncio.Task[None]) -> None:
@@ -175,7 +177,7 @@ class Supervisor:
                 self._known[task.id] = holding.known
         if task.ended and not task.parent:
             self._forget(task.id)
-        if not task.parent or task.state == "waiting_for_approval":
+        if (task.ended and not task.parent) or task.state in NEEDS_A_PERSON:
             self._has_news = True
             if not self.store.db.uncommitted:
                 self._committed()

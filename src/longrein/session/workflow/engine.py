@@ -18,7 +18,7 @@ async def advance(session: Session) -> e.Step | None:
     while len(entries) > seen:  # Until a whole round records nothing.
         seen = len(entries)
         while graph.unjudged:
-            await judging.judge(session, graph, next(iter(graph.unjudged)))
+            await judging.judge(session, graph)
         if (graph.troubled or graph.left) and (refusal := budget.refused(session)):
             return refusal
         decisions.by_policy(session, graph)

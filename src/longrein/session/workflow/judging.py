@@ -22,27 +22,38 @@ MAX_CHECKED_ALONE = 8
 MAX_REFUSALS = 5
 
 
-async def judge(session: Session, graph: Graph, id: str) -> None:
-    child, vertex = session.store.get(id), graph.unjudged[id]
-    ended = _failure(session, vertex, child) or _verdict(vertex, child)
-    if ended.status == "done" and child.caveats and (vertex.node.workflow or vertex.node.for_each is not None):
+async def judge(session: Session, graph: Graph) -> None:
+    """Every child that has ended. A merge is recorded before the next, which builds on it."""
+    events: list[e.Event] = []
+    for id, vertex in list(graph.unjudged.items()):
+        child = session.store.get(id)
+        ended = await _merged(session, graph, child, _failure(session, vertex, child) or _verdict(vertex, child))
+        events.append(ended)
+        if ended.merged and ended.merged != session.task.tree:
+            events.append(await session.moved_to(ended.merged))
+        # A refusal shows in the report of every task above it, as the person reads only the one that they submitted.
+        events += (e.Refused(one.what, f"{one.why} (in {child.name})") for one in child.refusals[:MAX_REFUSALS])
+        if ended.merged:
+            session.record(*events)
+            events = []
+    if events:
+        session.record(*events)
+
+
+async def _merged(session: Session, graph: Graph, child: Task, ended: e.NodeEnded) -> e.NodeEnded:
+    node = graph.vertices[ended.node].node
+    if ended.status == "done" and child.caveats and (node.workflow or node.for_each is not None):
         lost = [caveat for caveat in child.caveats if caveat.startswith(report.WITHOUT)]
-        ended = e.NodeEnded(ended.node, "done", id, " ".join(lost))
-    if ended.status != "failed" and child.tree != child.base:
-        if not session.contract.role.delivers:
-            reason = "Its changes stay in its own task, since this role delivers none."
-            ended = e.NodeEnded(ended.node, ended.status, id, reason)
-        else:
-            # The workspace is only a cache of the tree, which is about to move.
-            await session.stop_box()
-            await session.close_box()
-            ended = await asyncio.to_thread(merging.merge, session, graph, child, _as_granted(session, child), ended)
-    moved = [await session.moved_to(ended.merged)] if ended.merged and ended.merged != session.task.tree else []
-    # A refusal shows in the report of every task above it, as the person reads only the one that they submitted.
-    refusals = (
-        e.Refused(refusal.what, f"{refusal.why} (in {child.name})") for refusal in child.refusals[:MAX_REFUSALS]
-    )
-    session.record(ended, *moved, *refusals)
+        ended = e.NodeEnded(ended.node, "done", child.id, " ".join(lost))
+    if ended.status == "failed" or child.tree == child.base:
+        return ended
+    if not session.contract.role.delivers:
+        reason = "Its changes stay in its own task, since this role delivers none."
+        return e.NodeEnded(ended.node, ended.status, child.id, reason)
+    # The workspace is only a cache of the tree, which is about to move.
+    await session.stop_box()
+    await session.close_box()
+    return await asyncio.to_thread(merging.merge, session, graph, child, _as_granted(session, child), ended)
 
 
 def judge_objections(session: Session, graph: Graph) -> None:

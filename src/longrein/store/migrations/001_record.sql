@@ -13,7 +13,6 @@ CREATE TABLE tasks (
     open INTEGER NOT NULL,
     wake_at DOUBLE PRECISION,
     claim_until DOUBLE PRECISION,
-    epoch INTEGER NOT NULL DEFAULT 0,
     lane TEXT NOT NULL,
     record TEXT NOT NULL
 );
@@ -45,7 +44,7 @@ CREATE TABLE holdings (
     task TEXT NOT NULL,
     sha256 TEXT NOT NULL,
     PRIMARY KEY (task, sha256)
-);
+) WITHOUT ROWID;
 
 -- What each tree of tasks has used of its one budget.
 CREATE TABLE spend (
@@ -57,4 +56,4 @@ CREATE TABLE spend (
     usd DOUBLE PRECISION NOT NULL DEFAULT 0,
     unpriced INTEGER NOT NULL DEFAULT 0,
     seconds DOUBLE PRECISION NOT NULL DEFAULT 0
-);
+) WITHOUT ROWID;

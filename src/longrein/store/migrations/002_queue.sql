@@ -5,7 +5,7 @@ CREATE TABLE turns (
     priority INTEGER NOT NULL,
     since DOUBLE PRECISION NOT NULL,
     PRIMARY KEY (root, lane)
-);
+) WITHOUT ROWID;
 CREATE INDEX turns_in_order ON turns (lane, priority DESC, since);
 CREATE INDEX open_tasks_of_a_tree ON tasks (root, state, lane, created) WHERE open = 1;
 
@@ -39,9 +39,8 @@ CREATE TABLE extensions (
 ALTER TABLE spend ADD COLUMN limits TEXT;
 ALTER TABLE spend ADD COLUMN dearest DOUBLE PRECISION NOT NULL DEFAULT 0;
 
--- For each hour since 1970: the money spent, and how much longer the queue became.
-CREATE TABLE hours (
-    hour INTEGER PRIMARY KEY,
-    usd DOUBLE PRECISION NOT NULL,
-    growth INTEGER NOT NULL
+-- The money spent on each day since 1970, in UTC.
+CREATE TABLE days (
+    day INTEGER PRIMARY KEY,
+    usd DOUBLE PRECISION NOT NULL
 );

@@ -17,10 +17,10 @@ UPDATE tasks SET lane = :lane WHERE id = :id;
 SELECT lane FROM tasks WHERE id = :id;
 
 -- name: head_of_next_lane
-SELECT lane, priority, since, root FROM turns WHERE lane > :after ORDER BY lane, priority DESC, since LIMIT 1;
-
--- name: next_of_tree
-SELECT record FROM tasks WHERE open = 1 AND root = :root AND state = 'queued' AND lane = :lane ORDER BY created LIMIT 1;
+SELECT lane, priority, since, (
+    SELECT id FROM tasks WHERE open = 1 AND root = turns.root AND state = 'queued' AND lane = turns.lane
+    ORDER BY created LIMIT 1
+), (SELECT MAX(lane) FROM turns) FROM turns WHERE lane > :after ORDER BY lane, priority DESC, since LIMIT 1;
 
 -- name: busy_lanes
 SELECT lane, COUNT(*) FROM tasks WHERE open = 1 AND state IN ('running', 'compacting', 'verifying') GROUP BY lane;
@@ -28,19 +28,21 @@ SELECT lane, COUNT(*) FROM tasks WHERE open = 1 AND state IN ('running', 'compac
 -- name: count_in_state
 SELECT COUNT(*) FROM tasks WHERE open = 1 AND state = :state;
 
--- name: extend_claim
-UPDATE tasks SET claim_until = :until WHERE id = :id;
-
 -- name: expired
 SELECT record FROM tasks
 WHERE open = 1 AND state IN ('running', 'compacting', 'verifying') AND claim_until < :now;
 
--- name: count_hour
-INSERT INTO hours (hour, usd, growth) VALUES (:hour, :usd, :growth)
-ON CONFLICT (hour) DO UPDATE SET usd = hours.usd + excluded.usd, growth = hours.growth + excluded.growth;
+-- name: spend_on_day
+INSERT INTO days (day, usd) VALUES (:day, :usd) ON CONFLICT (day) DO UPDATE SET usd = days.usd + excluded.usd;
 
--- name: hours_since
-SELECT usd, growth FROM hours WHERE hour >= :hour;
+-- name: spent_on_day
+SELECT usd FROM days WHERE day = :day;
+
+-- name: backlog_growth
+SELECT (SELECT COUNT(*) FROM tasks WHERE parent IS NULL AND created >= :start AND created < :stop) - (
+    SELECT COUNT(*) FROM events JOIN spend ON spend.root = events.task
+    WHERE kind IN ('asked', 'ended', 'refused', 'returned') AND kind = 'ended' AND at >= :start AND at < :stop
+);
 
 -- name: holds
 SELECT address, until, failures, reason FROM holds;
@@ -67,14 +69,15 @@ SELECT COUNT(*), COALESCE(SUM(usd), 0), COALESCE(SUM(tokens), 0) FROM reservatio
 -- name: reserved_by_all
 SELECT COALESCE(SUM(usd), 0) FROM reservations;
 
--- name: limits
-SELECT limits FROM spend WHERE root = :root;
-
--- name: dearest
-SELECT dearest FROM spend WHERE root = :root;
-
--- name: extension
-SELECT rounds, usd, tasks, refused FROM extensions WHERE task = :task;
+-- name: budgets
+-- The fields of the tree's Budget, and then what people have added to the task's own.
+SELECT
+    limits, requests, input_tokens + output_tokens, spend.usd, seconds,
+    1 + COALESCE(tree.rounds, 0), COALESCE(tree.usd, 0), COALESCE(tree.tasks, 0), COALESCE(tree.refused, 0),
+    spend.tasks, dearest,
+    1 + COALESCE(own.rounds, 0), COALESCE(own.usd, 0), COALESCE(own.tasks, 0), COALESCE(own.refused, 0)
+FROM spend LEFT JOIN extensions tree ON tree.task = root LEFT JOIN extensions own ON own.task = :task
+WHERE root = :root;
 
 -- name: extend_budget
 INSERT INTO extensions (task, rounds, usd, tasks, refused) VALUES (:task, 1 - :refused, :usd, :tasks, :refused)

@@ -7,8 +7,8 @@ UPDATE tasks SET record = :record WHERE id = :id;
 
 -- name: save_state
 UPDATE tasks SET
-    record = :record, state = :state, open = :open, wake_at = :wake_at, epoch = :epoch,
-    claim_until = CASE WHEN :claimed = 1 THEN claim_until END
+    record = :record, state = :state, open = :open, wake_at = :wake_at,
+    claim_until = CASE WHEN :claimed = 1 THEN COALESCE(:until, claim_until) END
 WHERE id = :id;
 
 -- name: task
@@ -95,9 +95,6 @@ WHERE root = :root;
 
 -- name: spend
 SELECT requests, input_tokens, output_tokens, usd, unpriced, seconds FROM spend WHERE root = :root;
-
--- name: descendants
-SELECT tasks FROM spend WHERE root = :root;
 
 -- name: needing_a_person
 SELECT record FROM tasks WHERE open = 1 AND state IN ('waiting_for_approval', 'paused') ORDER BY created;

@@ -32,6 +32,9 @@ class Line(Connection):
         # Or a task whose worker died could not be cancelled until another worker came.
         claims.expire(self._store())
 
+    def nudge(self) -> None:
+        pass
+
     def wait(self, seconds: float) -> bool:
         db = self._store().db
         assert isinstance(db, Postgres)

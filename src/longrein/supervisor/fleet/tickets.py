@@ -8,7 +8,6 @@ from longrein.core.config import Config
 from longrein.core.lifecycle import CLAIMED
 from longrein.core.task import Task
 from longrein.store import Store, queue
-from longrein.store.queue import Lane
 from longrein.store.store import new_id
 from longrein.supervisor import admission, claims
 
@@ -37,7 +36,7 @@ def issue(store: Store, config: Config, pool: str, room: int) -> None:
         return max(0, room - len(store.db.run("tickets", pool=pool)))
 
     # Most turns have nothing to admit, and need not stop every writer to find that out.
-    lanes = [lane for turn in queue.heads(store.db) if (lane := Lane.read(turn.lane)).pool == pool] if room else []
+    lanes = [turn.lane for turn in queue.heads(store.db) if turn.lane.pool == pool] if room else []
     if not lanes or not wanted() or all(map(admission.Load(store, config).obstacle, lanes)):
         return
     with store.db.transaction():
