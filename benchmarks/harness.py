@@ -55,6 +55,12 @@ def seconds(action: Callable[[], object], times: int = 1) -> float:
     return statistics.median(taken)
 
 
+def in_turn(times: int, sides: dict[str, Callable[[], float]]) -> dict[str, float]:
+    """Each side's median. They take turns, so that a slow minute of the machine's falls on all alike."""
+    rounds = [{name: once() for name, once in sides.items()} for _ in range(times)]
+    return {name: statistics.median(taken[name] for taken in rounds) for name in sides}
+
+
 def show(rows: Iterable[Row]) -> None:
     print("| Measure | Longrein | Peer | Ratio | Target |\n|---|---|---|---|---|")
     for row in rows:

@@ -1,17 +1,17 @@
 """The time that a turn takes, and the wait for the first one, as the model's server sees them."""
 
-import statistics
 import time
 from collections.abc import Callable, Iterator, Sequence
 
 from benchmarks import material, peers
-from benchmarks.harness import Row, main, scratch
+from benchmarks.harness import Row, in_turn, main, scratch
 from longrein.testing import Call, Request, Scratch, call, finish
 
 ROLE = "extends: builder\nlimits: {turns: 100000, tokens: 100000000000}\n"
 # An object file beside every third source, as an in-tree build leaves them.
 BUILD = "find src -name '*.py' | awk 'NR % 3 == 0' | sed 's/py$/o/' | xargs touch"
-REPEATS = 5
+STARTS = 15
+CODEX = "codex exec"
 
 
 def timed(scratch: Scratch, start: Callable[[], object], calls: Sequence[Call], end: Call | str) -> list[float]:
@@ -45,24 +45,24 @@ def each_ms(times: list[float]) -> float:
 
 
 def shell_turns(scratch: Scratch, name: str, commands: list[str], target: float, first: Sequence[str] = ()) -> Row:
-    ours = longrein(scratch, [call("shell", command=command) for command in (*first, *commands)])
-    theirs = codex(scratch, [*first, *commands])
-    return Row(name, each_ms(ours[len(first) :]), "ms", target, "codex exec", each_ms(theirs[len(first) :]))
+    calls, skipped = [call("shell", command=command) for command in (*first, *commands)], len(first)
+    sides = {
+        "ours": lambda: each_ms(longrein(scratch, calls)[skipped:]),
+        CODEX: lambda: each_ms(codex(scratch, [*first, *commands])[skipped:]),
+    }
+    taken = in_turn(3, sides)
+    return Row(name, taken["ours"], "ms", target, CODEX, taken[CODEX])
 
 
 def first_requests(scratch: Scratch, where: str, target: float | None) -> Iterator[Row]:
-    def median_ms(once: Callable[[], list[float]]) -> float:
-        return 1000 * statistics.median(once()[0] for _ in range(REPEATS))
+    def ours(before: str) -> float:
+        scratch.cli(before)
+        return longrein(scratch, [])[0]
 
-    def cold() -> list[float]:
-        scratch.cli("down")
-        return longrein(scratch, [])
-
-    theirs = median_ms(lambda: codex(scratch, []))
-    yield Row(f"`run` to first request, {where}, cold", median_ms(cold), "ms", None, "codex exec", theirs)
-    scratch.cli("up")
-    ours = median_ms(lambda: longrein(scratch, []))
-    yield Row(f"`run` to first request, {where}, supervisor up", ours, "ms", target, "codex exec", theirs)
+    sides = {"cold": lambda: ours("down"), "supervisor up": lambda: ours("up"), CODEX: lambda: codex(scratch, [])[0]}
+    ms = {name: 1000 * taken for name, taken in in_turn(STARTS, sides).items()}
+    for how, at_most in (("cold", None), ("supervisor up", target)):
+        yield Row(f"`run` to first request, {where}, {how}", ms[how], "ms", at_most, CODEX, ms[CODEX])
 
 
 def reading_turns(count: int) -> Iterator[Row]:
@@ -80,9 +80,13 @@ def reading_turns(count: int) -> Iterator[Row]:
         yield Row(f"A turn that reads a file, over {count}", ours, "ms", 1 / 2, best, each_ms(others[best]))
         made.cli("down")
         caches = ("bases", "history")
-        files = (file for file in made.home.rglob("*") if file.is_file() and not set(caches) & set(file.parts))
-        size, theirs = sum(file.stat().st_size for file in files) / 1e6, database.stat().st_size / 1e6
-        yield Row(f"State after {count} turns with 2 KB pieces", size, "MB", 1 / 3, "LangChain, SQLite", theirs)
+        files = [file for file in made.home.rglob("*") if file.is_file() and not set(caches) & set(file.parts)]
+        # The peer keeps no copy of the project. Ours is there before the first turn, and no turn adds to it.
+        record = [file for file in files if "projects" not in file.parts]
+        name, theirs = f"State after {count} turns with 2 KB pieces", database.stat().st_size / 1e6
+        for what, counted, target in (("", record, 1 / 3), (", and the project's snapshot", files, None)):
+            size = sum(file.stat().st_size for file in counted) / 1e6
+            yield Row(name + what, size, "MB", target, "LangChain, SQLite", theirs)
 
 
 def measure(scale: float = 1.0) -> Iterator[Row]:

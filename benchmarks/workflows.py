@@ -9,13 +9,14 @@ import os
 import subprocess
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from unittest.mock import patch
 
 import msgspec
 
 from benchmarks import peers
-from benchmarks.harness import Row, main, scratch
+from benchmarks.harness import Row, in_turn, main, scratch
 from longrein.client import Client
 from longrein.client.submission import MAX_GOALS
 from longrein.testing import Scratch
@@ -88,30 +89,37 @@ def peer(name: str, shape: str, size: int, postgres: str) -> float:
         return float(peers.python(made, script, shape, size, store))
 
 
-def against(measure: str, ours: float, theirs: dict[str, float], target: float | None) -> Iterator[Row]:
-    """A row for each peer. The target is held against the best."""
-    for name, taken in theirs.items():
-        yield Row(measure, ours, "s", target if taken == min(theirs.values()) else None, name, taken)
+def against(measure: str, taken: dict[str, float], ours: str, target: float, *names: str) -> Iterator[Row]:
+    """A row for each of these peers. The target is held against the best."""
+    best = min(names, key=taken.__getitem__)
+    for name in names:
+        yield Row(measure, taken[ours], "s", target if name == best else None, name, taken[name])
 
 
 def measure(scale: float = 1.0) -> Iterator[Row]:
     small, large = (max(2, int(size * scale)) for size in (1000, 10_000))
     with machines.servers(temporal=False) as servers:
 
-        def times(shape: str, size: int, *names: str) -> dict[str, float]:
-            return {name: peer(name, shape, size, machines.new_database(servers)) for name in names}
+        def race(shape: str, size: int, *names: str, **ours: Callable[[], float]) -> dict[str, float]:
+            def theirs(name: str) -> float:
+                return peer(name, shape, size, machines.new_database(servers))
 
-        name, ours = f"A chain of {small:,} no-op nodes", nodes("chain", small)
-        yield from against(name, ours, times("chain", small, LANGGRAPH, DBOS_SQLITE), 1 / 2)
-        yield from against(name, ours, times("chain", small, DBOS_POSTGRES), None)
+            return in_turn(5 if size == small else 3, ours | {name: partial(theirs, name) for name in names})
+
+        name = f"A chain of {small:,} no-op nodes"
+        taken = race("chain", small, LANGGRAPH, DBOS_SQLITE, DBOS_POSTGRES, ours=partial(nodes, "chain", small))
+        yield from against(name, taken, "ours", 1 / 2, LANGGRAPH, DBOS_SQLITE)
+        yield Row(name, taken["ours"], "s", None, DBOS_POSTGRES, taken[DBOS_POSTGRES])
         # DBOS's threads fight over SQLite's one lock, which makes it by far the slowest here, and too slow for more.
         for size, target, more in ((small, 1, [DBOS_SQLITE]), (large, 1 / 4, [])):
-            theirs = times("fan-out", size, LANGGRAPH, DBOS_POSTGRES, *more)
-            yield from against(f"A fan-out of {size:,} no-op nodes", nodes("fan-out", size), theirs, target)
-        size = min(small, MAX_GOALS)
-        theirs = times("tasks", size, DBOS_SQLITE, DBOS_POSTGRES)
-        for together, how in ((True, "submitted together"), (False, "queued one at a time")):
-            yield from against(f"{size:,} one-step tasks, {how}", tasks(size, together=together), theirs, 1 / 4)
+            names = (LANGGRAPH, DBOS_POSTGRES, *more)
+            taken = race("fan-out", size, *names, ours=partial(nodes, "fan-out", size))
+            yield from against(f"A fan-out of {size:,} no-op nodes", taken, "ours", target, *names)
+        size, names = min(small, MAX_GOALS), (DBOS_SQLITE, DBOS_POSTGRES)
+        ways = {"submitted together": True, "queued one at a time": False}
+        taken = race("tasks", size, *names, **{how: partial(tasks, size, together=it) for how, it in ways.items()})
+        for how in ways:
+            yield from against(f"{size:,} one-step tasks, {how}", taken, how, 1 / 4, *names)
 
 
 if __name__ == "__main__":

@@ -5,7 +5,7 @@ import signal
 from contextlib import closing
 
 from longrein.settings.places import Places
-from longrein.store import Store, ledger
+from longrein.store import Store, packing
 
 
 def kept(scratch):
@@ -18,7 +18,7 @@ def recorded(scratch):
     with closing(Store.open(Places.find(scratch.home)).db) as db:
         rows = db.execute("SELECT body FROM events UNION ALL SELECT data FROM blobs")
     sent = (str(request.body).encode() for request in scratch.model.requests)
-    return b"\n".join([*(ledger.unpack(data) for (data,) in rows), *sent])
+    return b"\n".join([*(packing.unpack(data) for (data,) in rows), *sent])
 
 
 def kill_supervisor(scratch):

@@ -3,7 +3,7 @@ import zlib
 from contextlib import suppress
 
 from longrein.client import Client
-from longrein.store import ledger
+from longrein.store import packing
 from longrein.testing import call, finish
 from tests.calc import DONE, FIX, run, shell
 from tests.supervisor import crashing
@@ -83,5 +83,5 @@ def test_an_event_that_was_erased_without_a_purge_fails_the_audit(scratch):
     id = run(scratch, [FIX, DONE], exit=0)["id"]
     with Client(home=scratch.home) as client:
         link = next(link for link in client.store.links(id) if link.kind == "call_started")
-        client.store.db.run("erase_event", task=id, seq=link.seq, body=ledger.ERASED + bytes.fromhex(link.digest))
+        client.store.db.run("erase_event", task=id, seq=link.seq, body=packing.ERASED + bytes.fromhex(link.digest))
     assert "no purge accounts for it" in scratch.json("audit", id, exit=1)["problems"][0]

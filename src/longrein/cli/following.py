@@ -34,8 +34,6 @@ SHOWN = (
     e.Decided,
 )
 
-detach_option = click.option("-d", "--detach", is_flag=True, help="Return at once.")
-
 
 class LiveView:
     """Prints what happens as lines. On a terminal, the last are redrawn, and show what is happening now."""

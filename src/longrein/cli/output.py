@@ -12,6 +12,7 @@ import msgspec
 from longrein.core.text import duration, one_line, plain, plain_json
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+detach_option = click.option("-d", "--detach", is_flag=True, help="Return at once.")
 task_argument = click.argument("id")
 
 

@@ -20,7 +20,7 @@ from longrein.environment.outfit import Outfit
 from longrein.environment.workspace import Prepared
 from longrein.session.secrets import Secrets
 from longrein.settings import secrets
-from longrein.store import ledger
+from longrein.store import packing
 
 if TYPE_CHECKING:
     from longrein.environment.network.gateway import Gateway
@@ -227,5 +227,5 @@ class Authority:
         while task.parent and not self._session.view(Leases).standing:
             task = store.get(task.parent)
             rows = store.db.run("revocations", task=task.id)
-            found += [msgspec.json.decode(ledger.unpack(body), type=e.Revoked) for (body,) in rows]
+            found += [msgspec.json.decode(packing.unpack(body), type=e.Revoked) for (body,) in rows]
         return found

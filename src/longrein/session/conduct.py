@@ -96,7 +96,6 @@ async def _rounds(session: Session, baseline: Awaitable[object] | None) -> e.Eve
 
 async def _let_go(session: Session, last: e.Event | None) -> None:
     """Keeps the work, leaves no process, and only then gives up the claim."""
-    journal = session.journal
     try:
         # A call that a pause cuts short is rolled back, as after a crash. Anything else is kept.
         if last or (session.task.stop and session.task.stop.action == "cancel"):
@@ -107,13 +106,16 @@ async def _let_go(session: Session, last: e.Event | None) -> None:
         log.exception("Task %s keeps only its last checkpoint", session.task.id)
     finally:
         await session.close()
-    task, files = session.task, session.changed
-    with session.store.db.transaction(task.id):
-        journal.refresh()
-        if session.task.stop and not isinstance(last, e.Ended):
-            last = session.task.stop.fulfilled()
-        elif last is None or (isinstance(last, e.Waiting) and last.until is None and journal.news):
-            # A child that ended after the runner last looked would otherwise never wake it.
-            last = e.Moved("queued")
-        kept = [e.Kept(files)] if files != task.files else []
-        session.record(*kept, last, last=True)
+    kept = [e.Kept(files)] if (files := session.changed) != session.task.files else []
+    with session.store.db.transaction(session.task.id):
+        session.record(*kept, last if isinstance(last, e.Ended) else _parking(session, last), last=True)
+
+
+def _parking(session: Session, step: e.Event | None) -> e.Event:
+    """What others have written meanwhile may change it."""
+    session.journal.refresh()
+    if session.task.stop:
+        return session.task.stop.fulfilled()
+    # A child that ended after the runner last looked would otherwise never wake it.
+    missed = isinstance(step, e.Waiting) and step.until is None and session.journal.news
+    return e.Moved("queued") if step is None or missed else step

@@ -1,8 +1,7 @@
-"""How events and blobs are written down, and how the chain of hashes binds them."""
+"""How events are written down, and how the chain of hashes binds them."""
 
 import hashlib
 import operator
-import zlib
 from collections.abc import Iterator
 from functools import cache, reduce
 from typing import NamedTuple
@@ -11,10 +10,7 @@ import msgspec
 
 from longrein.core.errors import StoreFault
 from longrein.core.events import Blob, Entry, Erased, Event
-
-# Below this, compressing saves less than it costs.
-MIN_COMPRESSED = 512
-PLAIN, COMPRESSED, ERASED = b"=", b"z", b"x"
+from longrein.store.packing import ERASED, unpack
 
 encode = msgspec.json.Encoder().encode
 
@@ -62,17 +58,6 @@ def digest(data: bytes) -> str:
 
 def chain(previous: str, task: str, seq: int, at: float, kind: str, body_digest: str) -> str:
     return digest(f"{previous} {task} {seq} {at!r} {kind} {body_digest}".encode())
-
-
-def pack(data: bytes) -> bytes:
-    return PLAIN + data if len(data) < MIN_COMPRESSED else COMPRESSED + zlib.compress(data, 1)
-
-
-def unpack(stored: bytes) -> bytes:
-    try:
-        return zlib.decompress(stored[1:]) if stored[:1] == COMPRESSED else stored[1:]
-    except zlib.error as error:
-        raise StoreFault(f"Stored content is damaged: {error}.") from None
 
 
 def blobs_of(value: object) -> Iterator[Blob]:

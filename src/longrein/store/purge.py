@@ -6,7 +6,7 @@ import msgspec
 
 from longrein.core import events as e
 from longrein.core.task import Task
-from longrein.store import ledger
+from longrein.store import ledger, packing
 from longrein.store.database import queries
 from longrein.store.store import Store
 from longrein.trees.git import EMPTY_TREE
@@ -35,7 +35,7 @@ def erase(store: Store, root: Task, by: str) -> list[Task]:
 def _erase(store: Store, task: Task, by: str) -> None:
     assert task.outcome
     for link in store.links(task.id):
-        store.db.run("erase_event", task=task.id, seq=link.seq, body=ledger.ERASED + bytes.fromhex(link.digest))
+        store.db.run("erase_event", task=task.id, seq=link.seq, body=packing.ERASED + bytes.fromhex(link.digest))
     for name in (*matching(queries(), FORGETTING), "erase_messages"):
         store.db.run(name, task=task.id)
     kept = msgspec.structs.asdict(task)

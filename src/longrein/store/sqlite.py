@@ -15,7 +15,7 @@ from longrein.store.database import BUSY_TIMEOUT_MS, Database
 _SETTINGS = """
     PRAGMA synchronous = FULL;
     -- A commit writes whole pages, of which most hold one small change.
-    PRAGMA page_size = 2048; PRAGMA wal_autocheckpoint = 4000;
+    PRAGMA page_size = 1024; PRAGMA wal_autocheckpoint = 4000;
     -- It holds each savepoint's old pages, which are of no use after a crash.
     PRAGMA temp_store = MEMORY;
     -- In KB. The indexes of a tree of 10,000 tasks fit.

@@ -13,7 +13,7 @@ from longrein.core.lifecycle import CLAIMED, FINAL, State
 from longrein.core.task import CheckResult, Spend, Task
 from longrein.settings.fleet import fleet_config
 from longrein.settings.places import Places
-from longrein.store import ledger, queue
+from longrein.store import ledger, packing, queue
 from longrein.store.database import Database
 from longrein.store.sqlite import Sqlite
 
@@ -188,7 +188,7 @@ class Store:
         body, kind = ledger.encode(event), ledger.kind_of(event)
         task.seq, task.updated = task.seq + 1, now
         task.hash = ledger.chain(task.hash, task.id, task.seq, now, kind, ledger.digest(body))
-        body, hash = ledger.pack(body), bytes.fromhex(task.hash)
+        body, hash = packing.pack(body, packing.MIN_EVENT), bytes.fromhex(task.hash)
         self.db.run("add_event", task=task.id, seq=task.seq, at=now, kind=kind, body=body, hash=hash)
 
     def select(self, query: str, /, **values: object) -> list[Task]:
@@ -245,7 +245,7 @@ class Store:
 
     def put(self, id: str, data: bytes) -> e.Blob:
         blob = e.Blob(ledger.digest(data), len(data))
-        stored = ledger.pack(data)
+        stored = packing.pack(data, packing.MIN_BLOB)
         with self.db.transaction(id):
             self.db.run("add_blob", sha256=blob.sha256, data=stored)
             self.db.run("hold_blob", task=id, sha256=blob.sha256)
@@ -253,7 +253,7 @@ class Store:
 
     def blob(self, sha256: str) -> bytes:
         if rows := self.db.run("blob", sha256=sha256):
-            return ledger.unpack(rows[0][0])
+            return packing.unpack(rows[0][0])
         raise StoreFault(f"Blob {sha256} is missing from the store.")
 
     def held(self, id: str, address: str) -> bytes | None:

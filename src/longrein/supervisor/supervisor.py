@@ -36,7 +36,7 @@ LONGEST_SLEEP_S = 30
 QUEUE_POLL_S = 1
 SHORT_POLL_S = 0.05
 # Each session's end wakes the loop. It fills the slot at once, and sees to all else no more often than this.
-ROUND_S = 0.02
+ROUND_S = 0.1
 GUARD_EVERY_S = 60
 HANDOVER_TIMEOUT_S = 10
 

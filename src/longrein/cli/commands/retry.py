@@ -2,8 +2,8 @@
 
 import click
 
-from longrein.cli.following import detach_option, hand_over
-from longrein.cli.output import json_option, task_argument
+from longrein.cli.following import hand_over
+from longrein.cli.output import detach_option, json_option, task_argument
 from longrein.client import Client
 
 

@@ -5,9 +5,7 @@ from typing import Any
 
 import click
 
-from longrein.cli.following import detach_option, hand_over
-from longrein.cli.outline import show_preview
-from longrein.cli.output import json_option
+from longrein.cli.output import detach_option, json_option
 from longrein.client import Client
 from longrein.client.submission import MAX_GOAL
 
@@ -47,6 +45,11 @@ def command(goal: str, detach: bool, dry_run: bool, as_json: bool, **given: Any)
         goal = sys.stdin.buffer.read(4 * MAX_GOAL + 4).decode("utf-8-sig", "surrogateescape")
     client, options = Client(), {name: value for name, value in given.items() if value is not None}
     if dry_run:
+        from longrein.cli.outline import show_preview
+
         show_preview(client, client.preview(goal, **options), as_json)
         return
-    hand_over(client, client.submit(goal, **options), detach, as_json)
+    task = client.submit(goal, **options)
+    from longrein.cli.following import hand_over  # The screens load while the box starts.
+
+    hand_over(client, task, detach, as_json)

@@ -7,7 +7,7 @@ import click
 import msgspec
 
 from longrein.cli.following import follow
-from longrein.cli.output import json_option, say, say_json, task_argument
+from longrein.cli.output import detach_option, json_option, say, say_json, task_argument
 from longrein.cli.screens import show_task
 from longrein.client import Client, steps
 
@@ -38,7 +38,7 @@ def show(id: str, as_json: bool) -> None:
     "--allow-host", "allow_hosts", metavar="HOST", multiple=True, help="A site that it may reach. Repeatable."
 )
 @click.option("--key", help="Return the unfinished task with this key, if there is one.")
-@click.option("-d", "--detach", is_flag=True, help="Return at once.")
+@detach_option
 @json_option
 def run(file: Path, detach: bool, as_json: bool, **options: Any) -> None:
     """Run a file of steps."""
