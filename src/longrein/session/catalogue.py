@@ -1,13 +1,13 @@
 """How a model meets its role's verbs: under names that providers take, and on demand when there are many."""
 
 import hashlib
-import math
 import re
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
+from collections import Counter
+from collections.abc import Mapping
 from functools import cached_property
 from typing import Annotated, Any
 
+import apsw
 import msgspec
 from msgspec import Meta
 
@@ -22,8 +22,8 @@ MAX_SHOWN_TOOLS = 20
 MAX_SHOWN_BYTES = 20_000
 MAX_WIRE_NAME = 64
 MAX_FOUND = 5
-# BM25's usual constants, and how many mentions in a description one in the name is worth.
-SATURATION, LENGTH_WEIGHT, NAME_WEIGHT = 1.2, 0.75, 3
+# A mention in the name is worth three in the description.
+_BEST = "SELECT verb FROM verbs WHERE verbs MATCH ? ORDER BY bm25(verbs, 0, 3, 1), verb LIMIT ?"
 
 
 @verb("read")
@@ -74,26 +74,20 @@ class Catalogue:
 
     def search(self, query: str) -> list[Verb]:
         """The best matches by BM25. A verb that the query names comes first."""
-        index, scores = self._index, defaultdict[str, float](float)
-        usual = sum(words.total() for words in index.values()) / len(index)
-        for word in set(_words(query)):
-            holders = {name: words for name, words in index.items() if word in words}
-            rarity = math.log(1 + (len(index) - len(holders) + 0.5) / (len(holders) + 0.5))
-            for name, words in holders.items():
-                damping = SATURATION * (1 - LENGTH_WEIGHT + LENGTH_WEIGHT * words.total() / usual)
-                scores[name] += rarity * words[word] / (words[word] + damping)
-        asked = set(re.split(r"[\s,]+", query))
-        named = {name for name in scores if "." in name and name in asked} | ({query} & index.keys())
-        ranked = sorted(scores.keys() | named, key=lambda name: (name not in named, -scores[name], name))
-        return [self.verbs[name] for name in ranked[:MAX_FOUND]]
+        named = [word for word in re.split(r"[\s,]+", query) if word in self.verbs and ("." in word or word == query)]
+        words = " OR ".join(f'"{word}"' for word in re.findall(r"[^\W_]+", _spaced(query)))
+        ranked = [name for (name,) in self._index.execute(_BEST, (words or '""', MAX_FOUND))]
+        return [self.verbs[name] for name in dict.fromkeys([*named, *ranked])][:MAX_FOUND]
 
     @cached_property
-    def _index(self) -> dict[str, Counter[str]]:
-        def words(schema: VerbSchema) -> Counter[str]:
-            about = " ".join([schema.description, *schema.parameters.get("properties", ())])
-            return Counter([*_words(schema.name)] * NAME_WEIGHT + [*_words(about)])
-
-        return {name: words(verb.schema) for name, verb in self.verbs.items()}
+    def _index(self) -> apsw.Connection:
+        index = apsw.Connection(":memory:")
+        index.execute("CREATE VIRTUAL TABLE verbs USING fts5 (verb UNINDEXED, name, about, tokenize = 'porter')")
+        with index:
+            for name, held in self.verbs.items():
+                about = " ".join([held.schema.description, *held.schema.parameters.get("properties", ())])
+                index.execute("INSERT INTO verbs VALUES (?, ?, ?)", (name, _spaced(name), _spaced(about)))
+        return index
 
 
 def contract(verb: Verb) -> dict[str, Any]:
@@ -116,7 +110,6 @@ def wire_name(name: str) -> str:
     return f"{plain[: MAX_WIRE_NAME - 9]}_{hashlib.sha256(name.encode()).hexdigest()[:8]}"
 
 
-def _words(text: str) -> Iterable[str]:
-    """Lower-case stems, so that `listIssues`, `list_issue` and "listing issues" meet."""
-    for word in re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text).lower()):
-        yield re.sub(r"(?<=\w{3})(ies|ing|ed|es|[esy])$", "", word)
+def _spaced(text: str) -> str:
+    """So that `listIssues` meets "listing issues"."""
+    return re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text)

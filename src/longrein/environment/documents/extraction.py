@@ -1,6 +1,5 @@
 """Turns documents into passages. This runs as a program of its own, so a hostile file can exhaust only that."""
 
-import codecs
 import io
 import re
 import resource
@@ -8,9 +7,9 @@ import signal
 import sys
 import zipfile
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from xml.etree import ElementTree
 
+import chardet
 import msgspec
 
 MAX_SECONDS = 30
@@ -33,18 +32,7 @@ class Passage(msgspec.Struct, frozen=True, array_like=True):
 
 
 def _decoded(data: bytes) -> str:
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return data.decode("utf-16", "replace")
-    declared = re.search(rb"""<meta[^>]{0,100}charset=["']?([\w-]+)""", data[:2048], re.IGNORECASE)
-    # GB2312 is strict enough to try blindly, and guessing goes wrong on short Chinese texts.
-    for encoding in ("utf-8-sig", *([declared[1].decode()] if declared else []), "gb2312"):
-        with suppress(UnicodeError, LookupError):
-            return data.decode(encoding)
-    import charset_normalizer
-
-    if not (guess := charset_normalizer.from_bytes(data).best()):
-        raise ValueError("it is not text")
-    return str(guess)
+    return data.decode(chardet.detect(data, max_bytes=MAX_UNPACKED_BYTES)["encoding"] or "utf-8", "replace")
 
 
 def _text(data: bytes) -> Iterator[Passage]:
