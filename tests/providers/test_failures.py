@@ -2,9 +2,9 @@ import json
 
 import pytest
 
-from longrein.providers import APIS
 from longrein.providers.failures import classify
-from longrein.providers.transport import conclude, parse
+from longrein.providers.transport import parse
+from tests.providers.streams import concluded
 
 
 @pytest.mark.parametrize(
@@ -32,6 +32,6 @@ def test_retry_after_is_seconds_or_a_date(value, seconds):
 
 
 def test_a_chat_stream_that_says_it_is_done_is_whole_without_a_reason():
-    said, done = b'data: {"choices": [{"delta": {"content": "Hello"}}]}', b"data: [DONE]"
-    assert conclude(APIS["chat"], parse([said, done])).text == "Hello"
-    assert conclude(APIS["chat"], parse([said])).kind == conclude(APIS["chat"], parse([done])).kind == "passing"
+    said, done = parse(b'data: {"choices": [{"delta": {"content": "Hello"}}]}\ndata: [DONE]')
+    assert concluded("chat", [said, done]).text == "Hello"
+    assert concluded("chat", [said]).kind == concluded("chat", [done]).kind == "passing"

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from longrein.providers import APIS
 from longrein.providers.failures import Failure, classify
-from longrein.providers.transport import conclude, parse
+from longrein.providers.transport import parse
+from tests.providers.streams import concluded
 
 WIRE = Path(__file__).parents[3] / "shared" / "wire"
 pytestmark = pytest.mark.skipif(not WIRE.is_dir(), reason="the recorded replies are not here")
@@ -33,15 +33,11 @@ ERRORS = {
 }
 
 
-def lines(name):
-    return (WIRE / name).read_bytes().split(b"\n")
-
-
 def decoded(name, share=1.0):
     if name.endswith(".json"):
         return classify(int(name[-8:-5]), (WIRE / name).read_bytes(), {})
-    chunks = parse(lines(name))
-    return conclude(APIS[name.split("-")[0].replace("anthropic", "messages")], chunks[: int(len(chunks) * share)])
+    chunks = parse((WIRE / name).read_bytes())
+    return concluded(name.split("-")[0].replace("anthropic", "messages"), chunks[: int(len(chunks) * share)])
 
 
 def replayed(name):
@@ -73,7 +69,7 @@ def test_an_error_is_sorted_by_what_can_be_done_about_it(name):
 
 
 def test_reasoning_is_replayed_as_it_came():
-    deltas = [chunk.get("delta", {}) for chunk in parse(lines("anthropic-thinking.sse"))]
+    deltas = [chunk.get("delta", {}) for chunk in parse((WIRE / "anthropic-thinking.sse").read_bytes())]
     thinking = {field: "".join(delta.get(field, "") for delta in deltas) for field in ("thinking", "signature")}
     assert all(thinking.values()) and replayed("anthropic-thinking.sse")[0]["content"][0].items() >= thinking.items()
     assert replayed("chat-deepseek-reasoning.sse")[0]["reasoning_content"].startswith("Hmm, the user")

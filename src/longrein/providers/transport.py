@@ -2,10 +2,9 @@
 
 import asyncio
 import urllib.request
-from collections.abc import Iterable, Mapping, Sequence
-from contextlib import AbstractAsyncContextManager
+from collections.abc import Mapping, Sequence
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
 import aiohttp
@@ -13,9 +12,9 @@ import msgspec
 
 from longrein.core import images
 from longrein.core.contract import Model
-from longrein.core.events import Replied
+from longrein.core.events import Replied, Usage
 from longrein.core.hosts import LOOPBACK
-from longrein.core.ports import Api, VerbSchema
+from longrein.core.ports import VerbSchema
 from longrein.providers import APIS, prices
 from longrein.providers.failures import Failure, classify, error_in
 
@@ -25,6 +24,16 @@ MAX_ERROR_BYTES = 2**16
 BYTES_PER_TOKEN = 4
 
 _decode = msgspec.json.Decoder(dict).decode
+
+
+class Answer(NamedTuple):
+    """What a provider sent, to its end."""
+
+    status: int
+    kind: str
+    body: bytes
+    headers: Mapping[str, str] = {}
+    chunks: Sequence[dict[str, Any]] = ()
 
 
 class Transport:
@@ -38,56 +47,57 @@ class Transport:
     async def complete(
         self, model: Model, key: str, system: str, verbs: Sequence[VerbSchema], items: Sequence[Any], idle_s: float
     ) -> Replied | Failure:
-        api = APIS[model.api]
-        body = msgspec.json.encode(api.request(model, system, verbs, items) | model.config.request)
+        body = msgspec.json.encode(APIS[model.api].request(model, system, verbs, items) | model.config.request)
+        answer = await self.exchange(model, key, body, {"accept": "text/event-stream"}, idle_s)
+        reply = answer if isinstance(answer, Failure) else conclude(model, answer)
+        if isinstance(reply, Failure):
+            return reply._replace(message=reply.message.replace(key, "[key]")) if key else reply
+        return metered(model, reply, body, sum(map(len, reply.items)))
+
+    async def exchange(
+        self, model: Model, key: str, body: bytes, headers: Mapping[str, str], idle_s: float
+    ) -> Answer | Failure:
+        api, data, parsed = APIS[model.api], bytearray(), 0
+        url, headers = model.base_url + api.PATH, {"content-type": "application/json", **headers, **api.headers(key)}
+        chunks: list[dict[str, Any]] = []
         try:
-            reply = await self._post(api, model.base_url + api.PATH, key, body, idle_s)
+            async with (
+                asyncio.timeout(idle_s) as idle,
+                # A redirect would carry the key to another address.
+                self._http.post(url, data=body, headers=headers, allow_redirects=False, proxy=_proxy(url)) as response,
+            ):
+                async for piece in response.content.iter_any():
+                    data += piece
+                    if len(data) > MAX_STREAM_BYTES:
+                        return Failure("rejected", f"the reply is larger than {MAX_STREAM_BYTES // 2**20} MB")
+                    if end := data.rfind(b"\n", len(data) - len(piece)) + 1:
+                        fresh, parsed = parse(data[parsed:end]), end
+                        if fresh:
+                            chunks += fresh
+                            idle.reschedule(asyncio.get_running_loop().time() + idle_s)
         except TimeoutError:
             return Failure("passing", f"{model.base_url} sent nothing for {idle_s:g} s")
         except (aiohttp.ClientError, OSError) as error:
             return Failure("passing", f"cannot reach {model.base_url}: {error or type(error).__name__}")
-        if isinstance(reply, Failure):
-            return reply._replace(message=reply.message.replace(key, "[key]")) if key else reply
-        usage = reply.usage
-        if not usage.input_tokens:  # Some servers never report usage, and the budget must still run down.
-            sent, received = images.tokens_in(body, BYTES_PER_TOKEN), sum(len(item) for item in reply.items)
-            usage = msgspec.structs.replace(usage, input_tokens=sent, output_tokens=received // BYTES_PER_TOKEN)
-        return msgspec.structs.replace(reply, usage=msgspec.structs.replace(usage, usd=prices.cost(model, usage)))
-
-    def post(
-        self, url: str, body: bytes, headers: Mapping[str, str]
-    ) -> AbstractAsyncContextManager[aiohttp.ClientResponse]:
-        # A redirect would carry the key to another address.
-        return self._http.post(url, data=body, headers=headers, allow_redirects=False, proxy=_proxy(url))
+        chunks += parse(data[parsed:])
+        return Answer(response.status, response.content_type, bytes(data), response.headers, chunks)
 
     async def close(self) -> None:
         await self._http.close()
 
-    async def _post(self, api: Api, url: str, key: str, body: bytes, idle_s: float) -> Replied | Failure:
-        headers = {"content-type": "application/json", "accept": "text/event-stream", **api.headers(key)}
-        chunks: list[dict[str, Any]] = []
-        async with (
-            asyncio.timeout(idle_s) as idle,
-            self.post(url, body, headers) as response,
-        ):
-            if response.status != 200 or response.content_type in ("application/json", "text/html"):
-                status = 400 if response.status == 200 else response.status
-                return classify(status, await response.content.read(MAX_ERROR_BYTES), response.headers)
-            rest = b""
-            async for data in response.content.iter_any():
-                if response.content.total_bytes > MAX_STREAM_BYTES:
-                    return Failure("rejected", f"the reply is larger than {MAX_STREAM_BYTES // 2**20} MB")
-                *lines, rest = (rest + data).split(b"\n")
-                if fresh := parse(lines):
-                    chunks += fresh
-                    idle.reschedule(asyncio.get_running_loop().time() + idle_s)
-        return conclude(api, chunks + parse([rest]))
+
+def metered(model: Model, reply: Replied, sent: bytes, received: int) -> Replied:
+    """With its cost. Some servers never report usage, and the budget must still run down."""
+    usage = reply.usage
+    if not usage.input_tokens:
+        usage = Usage(images.tokens_in(sent, BYTES_PER_TOKEN), received // BYTES_PER_TOKEN)
+    return msgspec.structs.replace(reply, usage=msgspec.structs.replace(usage, usd=prices.cost(model, usage)))
 
 
-def parse(lines: Iterable[bytes]) -> list[dict[str, Any]]:
+def parse(lines: bytearray) -> list[dict[str, Any]]:
     """The chunks among the lines of an event stream. Comments and pings are not progress, and are left out."""
     chunks: list[dict[str, Any]] = []
-    for line in lines:
+    for line in lines.split(b"\n"):
         if line.startswith(b"data:") and line[5:].strip() == b"[DONE]":
             chunks.append({"type": "done"})
         elif line.startswith(b"data:") and line[5:].strip():
@@ -98,11 +108,14 @@ def parse(lines: Iterable[bytes]) -> list[dict[str, Any]]:
     return [chunk for chunk in chunks if chunk.get("type") not in ("ping", "keepalive")]
 
 
-def conclude(api: Api, chunks: list[dict[str, Any]]) -> Replied | Failure:
+def conclude(model: Model, answer: Answer) -> Replied | Failure:
+    if answer.status != 200 or answer.kind in ("application/json", "text/html"):
+        status = 400 if answer.status == 200 else answer.status
+        return classify(status, answer.body[:MAX_ERROR_BYTES], answer.headers)
     try:
-        if error := next(filter(None, map(error_in, chunks)), None):
+        if error := next(filter(None, map(error_in, answer.chunks)), None):
             return classify(200, msgspec.json.encode({"error": error}), {})
-        return api.decode(chunks) or Failure("passing", "the reply broke off")
+        return APIS[model.api].decode(answer.chunks) or Failure("passing", "the reply broke off")
     except (KeyError, TypeError, AttributeError) as error:
         return Failure("rejected", f"the reply is not in this API's format ({error!r})")
 

@@ -1,11 +1,9 @@
 """The model as the agent sees it. The key is added out here, and each reply is metered before the agent has it."""
 
-import asyncio
 from collections.abc import Awaitable, Callable
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
-import aiohttp
 import h11
 import msgspec
 from msgspec.structs import replace
@@ -15,9 +13,9 @@ from longrein.core.config import ProviderConfig
 from longrein.core.contract import Model
 from longrein.core.ports import Stream
 from longrein.environment.network import http
-from longrein.providers import APIS, prices
-from longrein.providers.failures import Failure, classify
-from longrein.providers.transport import BYTES_PER_TOKEN, MAX_STREAM_BYTES, conclude, parse
+from longrein.providers import APIS
+from longrein.providers.failures import Failure
+from longrein.providers.transport import Answer, conclude, metered
 from longrein.runners.acp.watch import Watch
 from longrein.session import model as models
 from longrein.session.session import Session
@@ -28,12 +26,6 @@ PASSED_HEADERS = (b"anthropic-beta", b"openai-beta")
 # Any other kind of tool runs at the provider, and could reach a network that the role may not.
 OWN_TOOLS = (None, "function", "custom", "namespace", "local_shell", "apply_patch")
 WITHHELD_FIELDS = ("mcp_servers", "web_search_options", "plugins", "models", "background")
-
-
-class Answer(NamedTuple):
-    status: int
-    kind: str
-    body: bytes
 
 
 class Gateway:
@@ -59,7 +51,7 @@ class Gateway:
         if not answers:
             await agent.next()  # Its turn is being cancelled. An error would only have it try again.
             return
-        status, kind, body = answers[-1]
+        status, kind, body, *_ = answers[-1]
         head = h11.Response(status_code=status, headers=[("content-type", kind), ("content-length", str(len(body)))])
         await agent.message(head, http.once(body))
 
@@ -89,31 +81,18 @@ class Gateway:
     ) -> e.Replied | Failure:
         model, services = self._model, self._session.services
         idle_s = services.config.providers.get(model.provider, ProviderConfig()).idle_timeout_s
-        headers = {"content-type": "application/json", **headers, **self._api.headers(key)}
-        data = bytearray()
-        try:
-            post = services.transport.post(model.base_url + self._api.PATH, body, headers)
-            async with asyncio.timeout(idle_s) as idle, post as response:
-                async for piece in response.content.iter_any():
-                    data += piece
-                    if len(data) > MAX_STREAM_BYTES:
-                        return Failure("rejected", f"the reply is larger than {MAX_STREAM_BYTES // 2**20} MB")
-                    if parse(piece.split(b"\n")):
-                        idle.reschedule(asyncio.get_running_loop().time() + idle_s)
-        except (aiohttp.ClientError, OSError) as error:
-            return Failure("passing", f"cannot reach {model.base_url}: {error or type(error).__name__}")
+        answer = await services.transport.exchange(model, key, body, headers, idle_s)
+        if isinstance(answer, Failure):
+            return answer
         # An error often quotes the key.
-        said = bytes(data).replace(key.encode(), PLACEHOLDER.encode()) if key else bytes(data)
-        received.append(Answer(response.status, response.content_type, said))
-        if response.status != 200:
-            return classify(response.status, said, response.headers)
-        whole = response.content_type == "application/json"
-        reply = _unstreamed(said) if whole else conclude(self._api, parse(said.split(b"\n")))
+        answer = answer._replace(body=answer.body.replace(key.encode(), PLACEHOLDER.encode())) if key else answer
+        received.append(answer)
+        whole = (answer.status, answer.kind) == (200, "application/json")
+        reply = _unstreamed(answer.body) if whole else conclude(model, answer)
         if isinstance(reply, Failure):
-            return reply
-        usage = reply.usage if reply.usage.input_tokens else e.Usage(*(len(x) // BYTES_PER_TOKEN for x in (body, said)))
+            return reply._replace(message=reply.message.replace(key, PLACEHOLDER)) if key else reply
         # The agent keeps its own conversation, so there is nothing to replay.
-        return replace(reply, usage=replace(usage, usd=prices.cost(model, usage)), items=())
+        return replace(metered(model, reply, body, len(answer.body)), items=())
 
 
 def _unstreamed(said: bytes) -> e.Replied | Failure:
