@@ -78,6 +78,9 @@ def test_the_page_that_is_exported_for_others_is_redacted(scratch, tmp_path):
     scratch.json("export", task["id"], "--html", "-o", str(tmp_path / "page.html"), exit=0)
     page = (tmp_path / "page.html").read_text()
     assert "redacted:" in page and TOKEN not in page and MAIL not in page
+    assert (tmp_path / "page.html").stat().st_mode & 0o077 == 0
+    nowhere = scratch.cli("export", task["id"], "-o", str(tmp_path / "missing/bundle.zip"))
+    assert nowhere.returncode and "bundle.zip: No such file" in nowhere.stderr
 
 
 def test_what_a_script_reads_by_itself_stays_out_of_the_ledger_and_what_the_model_wrote_goes_through(scratch):

@@ -69,3 +69,24 @@ def test_a_continued_task_applies_whether_or_not_the_earlier_one_was_applied(scr
     model.script([shell("sed -i 's/a + b/b + a/' calc.py; rm draft"), DONE])
     scratch.json("apply", scratch.json("continue", id, "Turn it round", exit=0)["id"], exit=0)
     assert "b + a" in (scratch.repo / "calc.py").read_text() and not (scratch.repo / "draft").exists()
+
+
+def test_a_retry_is_not_told_of_changes_by_hand_that_it_does_not_have(scratch, model):
+    id = run(scratch, [call("ask", question="Which?")], exit=4)["id"]
+    assert scratch.cli("takeover", id, "-c", "echo mine > by-hand").returncode == 0
+    scratch.json("steer", id, "Keep it short", exit=0)
+    scratch.json("cancel", id, exit=0)
+    model.script([FIX, DONE])
+    assert scratch.json("retry", id, exit=0)["files"] == ["calc.py"]
+    told = "".join(message.text for message in model.requests[-1].messages)
+    assert "Keep it short" in told and "by-hand" not in told
+
+
+def test_a_task_whose_folder_is_gone_is_not_taken_up_again(scratch, tmp_path):
+    id = run(scratch, [FIX, GIVE_UP], exit=3)["id"]
+    scratch.repo.rename(tmp_path / "moved")
+    for command in (["retry", id], ["continue", id, "More"]):
+        done = scratch.cli(*command, cwd=tmp_path)
+        assert done.returncode == 2 and "is gone" in done.stderr
+    assert "a + b" in scratch.cli("diff", id, cwd=tmp_path).stdout
+    (tmp_path / "moved").rename(scratch.repo)

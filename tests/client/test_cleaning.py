@@ -85,3 +85,20 @@ def test_an_event_that_was_erased_without_a_purge_fails_the_audit(scratch):
         link = next(link for link in client.store.links(id) if link.kind == "call_started")
         client.store.db.run("erase_event", task=id, seq=link.seq, body=packing.ERASED + bytes.fromhex(link.digest))
     assert "no purge accounts for it" in scratch.json("audit", id, exit=1)["problems"][0]
+
+
+def test_a_set_up_goes_with_a_purge_if_it_saw_the_work_and_with_gc_once_it_is_unused(scratch, model):
+    scratch.commit({".gitignore": "copy", "requirements.txt": "alpha"})
+    scratch.write({"config.toml": 'setup = "cp requirements.txt copy"'}, under=scratch.home)
+    id = run(scratch, [call("write", path="requirements.txt", content=SECRET), FIX, DONE], exit=0)["id"]
+    assert [path.name for path in files_holding(scratch.home, SECRET)].count("copy") == 1
+    scratch.json("purge", id, exit=0)
+    assert not files_holding(scratch.home, SECRET)
+
+    (of_the_base,) = scratch.home.glob("state/projects/*/setups/*")
+    left_by_a_crash = of_the_base.parents[1] / "drafts" / "half-made"
+    left_by_a_crash.mkdir()
+    for folder in (of_the_base, left_by_a_crash):
+        os.utime(folder, (0, 0))
+    scratch.json("gc", exit=0)
+    assert not of_the_base.exists() and not left_by_a_crash.exists()

@@ -8,7 +8,7 @@ from aiohttp import web
 from aiohttp.test_utils import make_mocked_request
 
 from longrein.client import Client
-from longrein.console.admission import Admission
+from longrein.console.access import Access
 from longrein.core.events import Compacted, Screenshot
 from longrein.testing import call, finish
 from tests.calc import CHECK, DONE, FIX, GIVE_UP, WRONG_FIX, role, run, shell
@@ -84,13 +84,13 @@ def test_nothing_is_served_without_the_token_or_to_another_host_or_origin(scratc
 
 def test_the_address_that_opens_a_browser_works_once():
 
-    admission = Admission([])
-    request = make_mocked_request("GET", f"/?ticket={admission.ticket}", {"Host": "localhost"})
+    access = Access([])
+    request = make_mocked_request("GET", f"/?ticket={access.ticket}", {"Host": "localhost"})
     with pytest.raises(web.HTTPSeeOther) as sent:
-        admission.check(request)
-    assert sent.value.location == f"/?token={admission.token}"
+        access.check(request)
+    assert sent.value.location == f"/?token={access.token}"
     with pytest.raises(web.HTTPUnauthorized):
-        admission.check(request)
+        access.check(request)
 
 
 def test_bad_requests_say_what_is_wrong(scratch, console):

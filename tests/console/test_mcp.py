@@ -4,11 +4,12 @@ import asyncio
 
 from mcp import Client, StdioServerParameters
 
-from tests.calc import CHECK, DONE, FIX, role, shell
+from tests.calc import CALC, CHECK, DONE, FIX, role, shell
 
 
 def test_an_agent_submits_and_inspects_but_cannot_decide(scratch, tmp_path):
-    role(scratch, "extends: builder\nask_first: [shell]")
+    role(scratch, "extends: builder\nask_first: [shell]\nredact: ['classified']")
+    scratch.commit({"calc.py": f"# classified\n{CALC['calc.py']}"})
     scratch.model.script([FIX, shell("true"), DONE])
     scratch.write({"notes.txt": "x"}, under=tmp_path / "other")
     foreign = scratch.json("run", "Elsewhere", "--role", "custom", "--no-check", "-d", cwd=tmp_path / "other")["id"]
@@ -42,7 +43,8 @@ def test_an_agent_submits_and_inspects_but_cannot_decide(scratch, tmp_path):
 
             scratch.json("approve", id)
             assert (await result("wait", id=id))["outcome"] == "delivered"
-            assert "+    return a + b" in (await result("diff", id=id))["diff"]
+            diff = (await result("diff", id=id))["diff"]
+            assert "+    return a + b" in diff and "redacted" in diff and "classified" not in diff
             assert {"proposed", "executed", "verified"} <= {
                 event["layer"] for event in (await result("log", id=id))["events"]
             }

@@ -47,7 +47,7 @@ REMOVALS = [
     ("network", "has no host", BUBBLEWRAP, '"--unshare-all",', '"--unshare-all", "--share-net",'),
     ("network", "not on its list", EGRESS, "Host.parse(to) and host.covers(name, port)", "True"),
     ("revoke", "was not cut", EGRESS, "self._check(fresh=True)", "pass"),
-    ("revoke", "A new connection", EGRESS, "if why := self.keeper.lapsed(grant):", "if why := None:"),
+    ("revoke", "A new connection", EGRESS, "if why := self.warden.lapsed(grant):", "if why := None:"),
 ]
 
 

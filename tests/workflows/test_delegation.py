@@ -25,6 +25,7 @@ def test_a_parent_gets_each_childs_word_and_its_ledger_despite_a_siblings_failur
     model.script([call("read", path="calc.py"), FIX, shell("exit 3"), assume, DONE], when="Repair")
     model.script([GIVE_UP], when="Study")
     tasks = [{"role": "builder", "goal": "Repair", "checks": [CHECK]}, {"role": "researcher", "goal": "Study"}]
+    tasks[1]["checks"] = None  # As models write it.
     task = coordinate(scratch, [call("delegate", tasks=tasks), DONE], exit=0)
     told = model.requests[-1].last
     for fact in ("is data", '"files_read":["calc.py"]', '"exit":3', "+    return a + b", '"after":"passed"', "gave_up"):

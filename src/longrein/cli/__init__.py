@@ -45,5 +45,7 @@ def main() -> None:
         complain(str(problem))
         sys.exit(EXIT_BAD_INPUT)
     except (Fault, StoreFault, OSError) as error:
-        complain(str(error))
+        complain(
+            f"{error.filename}: {error.strerror}." if isinstance(error, OSError) and error.filename else str(error)
+        )
         sys.exit(1)

@@ -37,6 +37,10 @@ def say_json(value: Any) -> None:
     click.echo(plain_json(msgspec.json.encode(value).decode()).encode())
 
 
+def say_either(as_json: bool, value: Any, *words: str | Styled) -> None:
+    say_json(value) if as_json else say(*words)
+
+
 def width() -> int:
     return shutil.get_terminal_size().columns if sys.stdout.isatty() else 200
 

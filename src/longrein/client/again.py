@@ -1,6 +1,8 @@
 """New tasks that start from ended ones: `continue` builds on the work, and `retry` goes back."""
 
+from collections.abc import Iterable
 from itertools import takewhile
+from pathlib import Path
 
 import msgspec
 
@@ -46,10 +48,17 @@ def retry(client: Client, id: str, from_call: str | None = None) -> Task:
     contract = client.store.contract(task)
     if task.branch:
         contract = msgspec.structs.replace(contract, branch=None)
-    before = list(takewhile(lambda event: not isinstance(event, e.Claimed), events))
+    before = opening(events)
     memory = [event for event in before if isinstance(event, e.Told | e.Planned)]
-    work = _work(client, task, contract.base, _through(task, events, from_call) if from_call else before)
-    return client.queue(contract, *memory, *_amendments(events), *work, key=task.key, priority=task.priority)
+    kept = _through(task, events, from_call) if from_call else before
+    amendments = [event for event in _amendments(events) if event in kept or not getattr(event, "about_files", False)]
+    work = _work(client, task, contract.base, kept)
+    return client.queue(contract, *memory, *amendments, *work, key=task.key, priority=task.priority)
+
+
+def opening(events: Iterable[e.Event]) -> list[e.Event]:
+    """What a task was given before its first session."""
+    return list(takewhile(lambda event: not isinstance(event, e.Claimed), events))
 
 
 def _ended(client: Client, id: str) -> tuple[Task, list[e.Event]]:
@@ -58,6 +67,8 @@ def _ended(client: Client, id: str) -> tuple[Task, list[e.Event]]:
         raise Problem(f"Task {task.id} is only a part of task {task.root}; name that one.")
     if not task.ended:
         raise Problem(f"Task {task.id} is {task.state}. Use `longrein steer`, or wait for it to end.")
+    if not (client.store.depot or Path(task.project).is_dir()):
+        raise Problem(f"{task.project} is gone, so nothing could be delivered. `longrein diff {task.id}` has the work.")
     return client.fetched(task), [entry.event for entry in client.events(task.id)]
 
 

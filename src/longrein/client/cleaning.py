@@ -2,6 +2,7 @@
 
 import os
 import re
+import time
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -10,26 +11,33 @@ from longrein.client.client import Client
 from longrein.core import events as e
 from longrein.core.errors import Problem
 from longrein.core.task import Task
-from longrein.environment import bases, locks, workspace
+from longrein.environment import bases, dependencies, locks, workspace
 from longrein.store import Store
 from longrein.store.purge import erase
 from longrein.trees.git import Git, own_store
 
+# A set-up or a draft that is newer may be about to be used.
+UNUSED_S = 3600
 _OBJECT_ID = re.compile(rb'(?<=")[0-9a-f]{40}(?=")')
 
 
 def gc(client: Client) -> int:
-    """Removes the workspaces, checkouts and indexes that nothing is using, and returns the bytes freed."""
-    state = client.places.made()
-    caches = [client.places.made("boxes"), client.places.made("documents"), *state.glob("projects/*/bases")]
+    """Removes the workspaces, checkouts, set-ups and indexes that nothing is using, and returns the bytes freed."""
+    places, state = client.places, client.places.made()
+    caches = [places.made("boxes"), places.made("documents")]
+    caches += (folder for name in ("bases", "setups", "drafts") for folder in state.glob(f"projects/*/{name}"))
     before = sum(map(_size, caches))
-    workspace.sweep(caches[0])
+    workspace.sweep(places.made("boxes"))
     with suppress(BlockingIOError):
         _remove_indexes(client, wait=False)
     for folder in state.glob("projects/*/bases/*"):
         with suppress(FileNotFoundError), locks.held(folder):
             for base in folder.iterdir():
                 bases.discard(base)
+    for folder in (*state.glob("projects/*/setups/*"), *state.glob("projects/*/drafts/*")):
+        with suppress(FileNotFoundError):
+            if folder.stat().st_mtime < time.time() - UNUSED_S:
+                bases.discard(folder)
     return max(0, before - sum(map(_size, caches)))
 
 
@@ -44,6 +52,7 @@ def purge(client: Client, id: str) -> list[Task]:
     if (task := client.fetched(task)).branch and not task.commit:
         raise Problem(f"The branch {task.branch} is only in the store; purge the task where {task.project} is.")
     # Files go first: once the ledgers are erased, nothing says which were theirs.
+    _remove_set_ups(client, members)
     _remove_work(store, client.places.project(task.project), members)
     _remove_indexes(client, wait=True)
     gc(client)
@@ -55,6 +64,14 @@ def _remove_indexes(client: Client, *, wait: bool) -> None:
     with locks.held(folder := client.places.made("documents"), wait=wait):
         for file in folder.iterdir():
             file.unlink()
+
+
+def _remove_set_ups(client: Client, members: list[Task]) -> None:
+    """One that ran on a task's own changes may hold a copy of them."""
+    for member in members:
+        for tree in {entry.event.tree for entry in client.events(member.id) if isinstance(entry.event, e.SetUp)}:
+            if tree != (contract := client.store.contract(member)).snapshot.tree:
+                bases.discard(dependencies.place(client.places, contract, tree)[1])
 
 
 def _remove_work(store: Store, project: Path, members: list[Task]) -> None:

@@ -1,20 +1,17 @@
 """Submits tasks, reads them, and passes on what a person decides."""
 
 import getpass
-import os
 import time
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from itertools import takewhile
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
-
-import msgspec
 
 from longrein.client import deciding
 from longrein.client.reading.report import report
 from longrein.client.submission import Submission, of_many
-from longrein.client.submitting import access, drafting, workflows
+from longrein.client.submitting import drafting
+from longrein.client.submitting.queueing import enqueue, keys_for
 from longrein.core import events as e
 from longrein.core.config import Config
 from longrein.core.contract import Contract
@@ -22,14 +19,11 @@ from longrein.core.errors import Problem
 from longrein.core.reach import Reach, of_contract
 from longrein.core.task import Task
 from longrein.environment import snapshot
-from longrein.settings import keys
 from longrein.settings.config import user_config
 from longrein.settings.fleet import fleet_config
 from longrein.settings.places import Places
 from longrein.store import Store
-from longrein.store.ledger import blobs_of
-from longrein.store.store import new_id
-from longrein.supervisor.connection import Connection, Key, Knock
+from longrein.supervisor.connection import Connection, Knock
 
 if TYPE_CHECKING:
     from longrein.outbound.checkout import Applied
@@ -95,7 +89,7 @@ class Client:
     def preview(self, /, goal: str, **options: Any) -> Contract:
         """The contract that `submit` would make. It needs no key, and queues nothing."""
         asked = drafting.with_issue(self.config, self.location, Submission.of(goal, **options))
-        return drafting.with_snapshot(self.places, self.location, self._draft(asked, keyless=True), asked.base)
+        return self._contract(asked, keyless=True)
 
     def reach(self, contract: Contract) -> Reach:
         """What a task with this contract could touch on this machine."""
@@ -115,52 +109,17 @@ class Client:
     def submit_all(self, /, goals: Sequence[str], **options: Any) -> list[Task]:
         """Queues a task for each goal, or else none. They share the options, one snapshot and one commit."""
         goals, asked = of_many(goals, options)
-        return self._enqueue(self._contract(asked), goals, (), None, asked.priority)
+        return enqueue(self, self._contract(asked), goals, priority=asked.priority)
 
     def queue(self, contract: Contract, *events: e.Event, key: str | None = None, priority: int = 0) -> Task:
         """Queues a finished contract, with the `events` that its ledger starts with."""
-        return self._enqueue(contract, [contract.goal], events, key, priority)[0]
+        return enqueue(self, contract, [contract.goal], events, key, priority)[0]
 
-    def _enqueue(
-        self, contract: Contract, goals: Sequence[str], events: tuple[e.Event, ...], key: str | None, priority: int
-    ) -> list[Task]:
-        store, ids, tasks = self.store, [new_id() for _ in goals], []
-        if store.depot:
-            from longrein.client import fleet
-
-            contract = fleet.shipped(self, contract)
-        contract, planned = workflows.detach(contract)
-        events = (*planned, *events)
-        # First, so that nothing is queued unless a supervisor is up and has the keys.
-        if (handed := self._keys(contract, *ids)) or not self.supervisor.is_heard():
-            self.supervisor.knock(Knock(handed))
-        with store.db.transaction():
-            for id, goal in zip(ids, goals, strict=True):
-                task = store.create(id, msgspec.structs.replace(contract, goal=goal), key=key, priority=priority)
-                if events and task.id == id:
-                    for blob in blobs_of(events):
-                        store.put(id, store.blob(blob.sha256))
-                    task = store.append(id, *events)
-                tasks.append(task)
-        if holders := {task.id for task in tasks}.difference(ids):
-            self.supervisor.knock(Knock(self._keys(contract, *holders)))
-        self.supervisor.nudge()
-        return tasks
-
-    def _contract(self, asked: Submission) -> Contract:
-        draft = self._draft(asked, keyless=False)
-        self.supervisor.start()  # It boots while the snapshot is taken.
+    def _contract(self, asked: Submission, *, keyless: bool = False) -> Contract:
+        draft = drafting.draft(self.places, self.config, self.location, asked, keyless=keyless)
+        if not keyless:
+            self.supervisor.start()  # It boots while the snapshot is taken.
         return drafting.with_snapshot(self.places, self.location, draft, asked.base)
-
-    def _draft(self, asked: Submission, *, keyless: bool) -> Contract:
-        path = os.environ.get("PATH", os.defpath)
-        draft = drafting.draft(self.places, self.config, self.location, asked, path, keyless=keyless)
-        return access.settled(self.config, draft, asked.allow_hosts, asked.env, asked.ports)
-
-    def _keys(self, contract: Contract, *roots: str) -> tuple[Key, ...]:
-        found = ((keys.address(model), keys.from_environment(self.config, model)) for model in contract.keyed)
-        values = dict(found) | access.secret_values(self.config)
-        return tuple(Key(root, address, value) for root in roots for address, value in values.items() if value)
 
     # Reading
 
@@ -253,12 +212,12 @@ class Client:
 
     def wake(self, task: Task) -> None:
         """Makes sure of a supervisor, and hands it whichever of the task's keys this environment has."""
-        self.supervisor.knock(Knock(self._keys(self.store.contract(task), task.root)))
+        self.supervisor.knock(Knock(keys_for(self.config, self.store.contract(task), task.root)))
 
     def up(self) -> None:
         """Makes sure of a supervisor that stays, and hands it this environment's keys for all unfinished work."""
         roots = self.store.select("open_roots")
-        found = tuple(key for root in roots for key in self._keys(self.store.contract(root), root.id))
+        found = tuple(key for root in roots for key in keys_for(self.config, self.store.contract(root), root.id))
         self.supervisor.knock(Knock(found, stay=True))
 
     # Deciding
@@ -294,31 +253,13 @@ class Client:
         return deciding.stop(self, id, e.StopAsked("pause", self.by))
 
     def resume(self, id: str) -> Task:
-        task = self.unfinished(id)
-        self.wake(task)
-        with self.store.db.transaction():
-            paused = [member for member in self.store.subtree(task) if member.state == "paused"]
-            if not paused:
-                raise Problem(f"Task {task.id} is {task.state}, not paused.")
-            for member in paused:
-                self.store.append(member.id, e.Moved("queued", f"Resumed by {self.by}."))
-        self.supervisor.knock()
-        return self.store.get(task.id)
+        return deciding.resume(self, id)
 
     def apply(self, id: str) -> "Applied":
         """Merges the task's work into the folder that it came from. On a conflict, nothing is changed."""
-        from longrein.outbound import checkout
+        from longrein.client import applying
 
-        task = self.fetched(self.get(id))
-        contract = self.store.contract(task)
-        if task.tree == contract.snapshot.tree == contract.base:
-            raise Problem(f"Task {task.id} has changed no file.")
-        now = snapshot.take(self.places, snapshot.locate(Path(task.project)), contract.scope, whole=True)
-        if now.root != task.project:
-            raise Problem(f"{task.project} has become part of {now.root}; use `longrein diff {task.id}` instead.")
-        before = takewhile(lambda event: not isinstance(event, e.Claimed), (one.event for one in self.events(task.id)))
-        start = next((event.tree for event in before if isinstance(event, e.Checkpoint)), contract.base)
-        return checkout.apply(self.objects(task), task, contract.snapshot, now, start)
+        return applying.apply(self, id)
 
     def unfinished(self, id: str) -> Task:
         task = self.get(id)

@@ -1,4 +1,4 @@
-"""Records a person's answer to a request, or their wish that a task stop, and sees it taken up."""
+"""Records a person's answer to a request, or their wish that a task stop or go on, and sees it taken up."""
 
 import time
 from typing import TYPE_CHECKING, Any
@@ -45,3 +45,15 @@ def stop(client: "Client", id: str, asked: e.StopAsked) -> Task:
     if task.parent or client.supervisor.reach():
         client.supervisor.knock()
     return client.store.get(task.id)
+
+
+def resume(client: "Client", id: str) -> Task:
+    store, task = client.store, client.unfinished(id)
+    client.wake(task)
+    with store.db.transaction():
+        if not (paused := [member for member in store.subtree(task) if member.state == "paused"]):
+            raise Problem(f"Task {task.id} is {task.state}, not paused.")
+        for member in paused:
+            store.append(member.id, e.Moved("queued", f"Resumed by {client.by}."))
+    client.supervisor.knock()
+    return store.get(task.id)

@@ -1,6 +1,7 @@
 """What a person can do to a task that is under way: add to its contract, take a grant back, or take over."""
 
 from longrein.client.client import Client
+from longrein.client.reading.grants import grants
 from longrein.client.submission import MAX_GOAL
 from longrein.core import events as e
 from longrein.core import leases
@@ -33,22 +34,13 @@ def revoke(client: Client, id: str, grant: str | None = None) -> Task:
     with store.db.transaction():
         task = client.unfinished(id)
         members = [member for member in store.subtree(task) if not member.ended]
-        if grant and grant not in (held := {each for member in members for each in _grants(store, member)}):
+        held = {each for member in members if grant for each in grants(store, member, store.contract(member))}
+        if grant and grant not in held:
             raise Problem(f"Task {task.id} has no grant {grant}; it has {', '.join(sorted(held)) or 'none'}.")
         for member in members:
             store.append(member.id, e.Revoked(client.by, grant))
     client.wake(task)
     return store.get(task.id)
-
-
-def leases_of(store: Store, task: Task) -> leases.Leases:
-    return fold(leases.Leases, store.entries(task.id))
-
-
-def _grants(store: Store, task: Task) -> set[str]:
-    contract, held = store.contract(task), leases_of(store, task)
-    below = (grant for role in contract.roles.values() for grant in leases.of_role(role))
-    return {*leases.of_contract(contract), *below, *held.standing, *held.approved}
 
 
 def _is_delivering(store: Store, task: Task) -> bool:

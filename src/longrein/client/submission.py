@@ -60,8 +60,9 @@ class Submission(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=
     def of(cls, goal: str, **options: Any) -> "Submission":
         if isinstance(options.get("budget"), float) and not 0 < options["budget"] < math.inf:
             raise Problem("The budget must be a number of dollars above zero.")  # JSON would drop a NaN.
+        given = {name: value for name, value in options.items() if value is not None}
         try:
-            return convert(msgspec.json.decode(msgspec.json.encode({"goal": goal, **options})), cls, "The task")
+            return convert(msgspec.json.decode(msgspec.json.encode({"goal": goal, **given})), cls, "The task")
         except UnicodeEncodeError:
             raise Problem("The goal and the options must be UTF-8 text.") from None
 

@@ -8,8 +8,8 @@ from collections.abc import Callable
 import msgspec
 
 from longrein.client.client import Client
+from longrein.client.reading.grants import leases_of
 from longrein.client.redaction import redactor
-from longrein.client.stepping_in import leases_of
 from longrein.core import events as e
 from longrein.core import leases
 from longrein.core.contract import Contract
@@ -56,7 +56,7 @@ def visit(client: Client, contract: Contract, task: Task | None, command: str | 
 
     async def run() -> tuple[int, Capture]:
         places, tree = client.places, task.tree if task else contract.base
-        made = await set_up(places, contract, contract.base, outfit.keeper, lambda _, ran: ran.output.decode("latin-1"))
+        made = await set_up(places, contract, contract.base, outfit.warden, lambda _, ran: ran.output.decode("latin-1"))
         box = await OpenBox.open(places, contract, tree, outfit=outfit, prepared=made)
         try:
             exit_code = await attach(await box.ready(), command)
@@ -97,7 +97,8 @@ def _record(client: Client, contract: Contract, task: Task, tree: str) -> None:
             told = head_and_tail(shown.decode(errors="replace"), MAX_TOLD, diff)
             notice = f"I took over and changed {some(files, 20)} myself. Keep my changes, and go on from them.\n{told}"
             kept = e.Kept(objects.paths(task.base, tree))
-            store.append(task.id, e.Checkpoint(tree, files, diff, by=client.by), kept, e.Steered(notice, client.by))
+            steered = e.Steered(notice, client.by, about_files=True)
+            store.append(task.id, e.Checkpoint(tree, files, diff, by=client.by), kept, steered)
             return
     saved = client.places.made("takeovers") / f"{task.id}-{tree[:10]}.patch"
     saved.write_bytes(Git.own(objects.project)("diff-tree", "-p", "--binary", task.tree, tree))

@@ -1,4 +1,4 @@
-"""Serves the pages, the API and the streams, each behind the same admission."""
+"""Serves the pages, the API and the streams, each behind the same check of access."""
 
 import asyncio
 import ipaddress
@@ -13,7 +13,7 @@ from aiohttp.typedefs import Handler
 
 from longrein.client import Client
 from longrein.console import api, markup, pages
-from longrein.console.admission import Admission
+from longrein.console.access import Access
 from longrein.console.operation import Operation
 from longrein.console.streams import Streams
 from longrein.core.errors import Fault, Problem, StoreFault
@@ -47,11 +47,11 @@ async def _serve(
     client: Client, host: str, port: int, names: Sequence[str], started: Callable[[Addresses], None]
 ) -> None:
     client.tasks(everywhere=True, limit=1)  # A store that cannot be read is reported here, and not on a page.
-    admission, streams, stop = Admission([host, *names]), Streams(client), asyncio.Event()
+    access, streams, stop = Access([host, *names]), Streams(client), asyncio.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         asyncio.get_running_loop().add_signal_handler(number, stop.set)
     # No access log: it would hold the token.
-    runner = web.AppRunner(_application(client, admission, streams), access_log=None, shutdown_timeout=SHUTDOWN_S)
+    runner = web.AppRunner(_application(client, access, streams), access_log=None, shutdown_timeout=SHUTDOWN_S)
     await runner.setup()
     try:
         try:
@@ -62,22 +62,20 @@ async def _serve(
         bound = ipaddress.ip_address(address)
         name = names[0] if names else "localhost" if bound.is_unspecified else host
         origin = f"http://{f'[{name}]' if ':' in name else name}:{port}"
-        started(
-            Addresses(f"{origin}/?token={admission.token}", f"{origin}/?ticket={admission.ticket}", bound.is_loopback)
-        )
+        started(Addresses(f"{origin}/?token={access.token}", f"{origin}/?ticket={access.ticket}", bound.is_loopback))
         await stop.wait()
     finally:
         streams.closing = True
         await runner.cleanup()
 
 
-def _application(client: Client, admission: Admission, streams: Streams) -> web.Application:
+def _application(client: Client, access: Access, streams: Streams) -> web.Application:
     @web.middleware
     async def admit(request: web.Request, handler: Handler) -> web.StreamResponse:
         token = None
         try:
-            admission.check(request)
-            token = admission.token
+            access.check(request)
+            token = access.token
             return await handler(request)
         except web.HTTPError as error:
             kept = {name: error.headers[name] for name in ("Allow", "WWW-Authenticate") if name in error.headers}
@@ -98,7 +96,7 @@ def _application(client: Client, admission: Admission, streams: Streams) -> web.
     for method, path, operation in api.ROUTES:
         app.router.add_route(method, path, partial(_answer, client, operation))
     for path, operation in pages.PAGES.items():
-        app.router.add_get(path, partial(_page, client, admission.token, operation))
+        app.router.add_get(path, partial(_page, client, access.token, operation))
     app.router.add_get("/api/openapi.json", openapi)
     app.router.add_get("/api/tasks/{id}/events", streams.events)
     app.router.add_get("/api/changes", streams.changes)

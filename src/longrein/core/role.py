@@ -1,7 +1,7 @@
 """A role: the template for a session, and the rules for inheriting and narrowing it."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from fnmatch import fnmatchcase
 from typing import Annotated, Any
 
@@ -100,6 +100,16 @@ class Role(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
 def lists(patterns: Iterable[str], verb: str) -> bool:
     """Whether a role's list of verbs, which may hold `SERVER.*`, names this one."""
     return any(fnmatchcase(verb, pattern) for pattern in patterns)
+
+
+def closure(names: Iterable[str], role_named: Callable[[str], Role]) -> dict[str, Role]:
+    """These roles, and all that they can start at any depth."""
+    found: dict[str, Role] = {}
+    for name in (pending := list(names)):
+        if name not in found:
+            found[name] = role_named(name)
+            pending += found[name].delegates
+    return found
 
 
 def inherit(name: str, written: dict[str, Any], parent: Role | None, where: str) -> Role:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from longrein.environment import locks
 from longrein.trees.disk import remove_folder
-from longrein.trees.git import Git
+from longrein.trees.git import Git, draft_folder
 from longrein.trees.objects import Objects
 
 # Writing this many files into a workspace's own layer is still quicker than a new checkout of a large project.
@@ -47,9 +47,9 @@ def discard(folder: Path) -> None:
 
 
 def _check_out(objects: Objects, tree: str, base: Path) -> Path:
-    with tempfile.TemporaryDirectory(dir=objects.project) as scratch:
+    with draft_folder(objects.project) as scratch:
         draft = Path(scratch, "base")
         draft.mkdir()
-        with Git.own(objects.project, draft).with_new_index() as (git, _):
+        with Git.own(objects.project, draft).with_new_index(objects.project) as (git, _):
             git("read-tree", "--reset", "-u", tree, config={"checkout.workers": str(os.cpu_count() or 1)})
         return draft.rename(base)

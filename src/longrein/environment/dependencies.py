@@ -27,7 +27,7 @@ from longrein.trees.disk import remove_folder
 from longrein.trees.objects import FOLDER, Objects
 
 if TYPE_CHECKING:
-    from longrein.environment.network.egress import Keeper
+    from longrein.environment.network.egress import Warden
 
 KEPT = 8
 _LIST = "made.json"
@@ -47,16 +47,16 @@ def changed(objects: Objects, contract: Contract, old: str, tree: str) -> tuple[
 
 
 async def set_up(
-    places: Places, contract: Contract, tree: str, keeper: "Keeper", report: Callable[[str, commands.Ran], str]
+    places: Places, contract: Contract, tree: str, warden: "Warden", report: Callable[[str, commands.Ran], str]
 ) -> Prepared | None:
     """What the set-up makes for this tree. `report` is told of each run, and returns its output as it may be shown."""
     if not contract.settings.setup:
         return None
-    tree, folder = await asyncio.to_thread(_place, places, contract, tree)
+    tree, folder = await asyncio.to_thread(place, places, contract, tree)
     async with _running.setdefault(folder, asyncio.Lock()):
         if not folder.exists():
             bare = msgspec.structs.replace(contract.snapshot, carried=(), folder="")
-            outfit = Outfit(keeper, contract.registries, contract.settings.setup_hosts)
+            outfit = Outfit(warden, contract.registries, contract.settings.setup_hosts)
             box = await OpenBox.open(
                 places, msgspec.structs.replace(contract, snapshot=bare), tree, checks=True, outfit=outfit
             )
@@ -80,7 +80,7 @@ def _bears_on_set_up(settings: Project) -> Callable[[str], bool]:
     return lambda path: path in named or bool(listed(path))
 
 
-def _place(places: Places, contract: Contract, tree: str) -> tuple[str, Path]:
+def place(places: Places, contract: Contract, tree: str) -> tuple[str, Path]:
     """The tree to run on, and where the result is kept. What ran an agent's code is never used for another tree."""
     settings, snapshot = contract.settings, contract.snapshot
     objects = Objects.of(places.project(snapshot.root))

@@ -7,12 +7,12 @@ from longrein.core.hosts import Registry
 from longrein.core.ports import Box
 
 if TYPE_CHECKING:
-    from longrein.environment.network.egress import Keeper
+    from longrein.environment.network.egress import Warden
     from longrein.environment.network.gateway import Gateway
 
 
 class Outfit(NamedTuple):
-    keeper: "Keeper"
+    warden: "Warden"
     registries: Mapping[str, Registry]
     hosts: tuple[str, ...] = ()
     gateways: tuple["Gateway", ...] = ()
@@ -29,4 +29,4 @@ class Outfit(NamedTuple):
         if self.hosts or self.gateways:
             from longrein.environment import network
 
-            await network.connect(box, network.Egress(self.keeper, self.hosts, self.registries), self.gateways)
+            await network.connect(box, network.Egress(self.warden, self.hosts, self.registries), self.gateways)

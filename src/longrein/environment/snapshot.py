@@ -3,7 +3,6 @@
 import getpass
 import os
 import re
-import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
@@ -17,7 +16,7 @@ from longrein.core.errors import Problem
 from longrein.core.scope import Scope
 from longrein.environment import ignored
 from longrein.settings.places import Places
-from longrein.trees.git import EMPTY_TREE, Git, GitFailed, Running, nul_ended
+from longrein.trees.git import EMPTY_TREE, Git, GitFailed, Running, draft_folder, nul_ended
 
 # Several times the Linux kernel. More than this is a folder that nobody meant to hand over.
 MAX_FILES = 500_000
@@ -117,9 +116,9 @@ def as_committed(project: Path, snapshot: Snapshot, commit: str | None, paths: I
         return snapshot.committed
     paths = sorted(paths)
     with (
-        tempfile.TemporaryDirectory(dir=project) as files,
-        Git(snapshot.root).with_new_index() as (theirs, _),
-        Git.own(project, files).with_new_index() as (ours, _),
+        draft_folder(project) as files,
+        Git(snapshot.root).with_new_index(project) as (theirs, _),
+        Git.own(project, files).with_new_index(project) as (ours, _),
     ):
         theirs("read-tree", commit or EMPTY_TREE)
         committed = sorted(set(theirs.fields("ls-files", "-z")).intersection(paths))
@@ -187,7 +186,7 @@ def _differing(git: Git, ids: dict[str, str]) -> list[str]:
 def _storing(project: Path, root: Path) -> Iterator[Callable[[list[str]], str]]:
     """Gives a function from files to their tree. An index kept from last time tells which need to be read again."""
     kept = project / "index"
-    with Git.own(project, root).with_new_index(beside=project) as (git, index):
+    with Git.own(project, root).with_new_index(project) as (git, index):
         config = {"core.fsyncMethod": "fsync"}  # Batched flushing fails when git writes packs and loose files.
         try:
             os.link(kept, index)  # Git replaces an index and never writes into one, so others can share it.

@@ -68,7 +68,7 @@ class Branch:
 
 def _translate(repository: Git, objects: Objects, parent: str | None, changes: list[Change]) -> str:
     """The parent's tree with these changes, each file stored as the user's own `git add` would store it."""
-    with repository.with_new_index() as (git, _):
+    with repository.with_new_index(objects.project) as (git, _):
         git("read-tree", parent or EMPTY_TREE)
         rows = (row.partition("\t") for row in git.fields("ls-files", "--stage", "-z"))
         stored = {path: Item(int(facts[:6], 8), facts[7:47]) for facts, _, path in rows}

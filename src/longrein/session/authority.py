@@ -31,7 +31,7 @@ if TYPE_CHECKING:
 MAX_REFUSALS = 20
 
 
-class Keeper:
+class Warden:
     """Answers for one box's connections from the ledger, and writes them to it."""
 
     def __init__(self, session: "Session", *, can_ask: bool = False, rests_on: Sequence[str] = ()) -> None:
@@ -72,7 +72,7 @@ class Authority:
         self._session, self._submitted = session, session.contract
         self.secrets = Secrets(session)
         self.can_ask = lists(session.contract.role.verbs, "ask")
-        self.keeper = Keeper(session, can_ask=self.can_ask)
+        self.warden = Warden(session, can_ask=self.can_ask)
         self._leased: set[str] = set()
 
     async def admit(self) -> e.Step | None:
@@ -140,7 +140,7 @@ class Authority:
 
     async def agent_box(self) -> OpenBox:
         names = dict.fromkeys((*self._submitted.role.secrets, *self.granted("secret")))
-        outfit = Outfit(self.keeper, self.registries, self.hosts, await self._gateways(names))
+        outfit = Outfit(self.warden, self.registries, self.hosts, await self._gateways(names))
         prepared = await self.set_up(self._submitted.base)
         return await self._open(self._session.contract, self._session.task.tree, outfit, prepared)
 
@@ -148,22 +148,22 @@ class Authority:
         """Checks run the agent's code. So they get no secret, and no host while they can read what it may not."""
         session = self._session
         hidden = whole and self.hosts and session.objects.unreadable(tree, session.contract.scope, "")
-        outfit = Outfit(Keeper(session), self.registries, leases.forwarded(self._submitted) if hidden else self.hosts)
+        outfit = Outfit(Warden(session), self.registries, leases.forwarded(self._submitted) if hidden else self.hosts)
         prepared = await self.set_up(tree if tree == self._submitted.base else session.task.tree)
         box = await self._open(session.contract, tree, outfit, prepared, checks=True, whole=whole)
         return await self._recorded(box, "checks")
 
-    async def outfit(self, hosts: Sequence[str], names: Sequence[str], keeper: Keeper | None = None) -> Outfit:
+    async def outfit(self, hosts: Sequence[str], names: Sequence[str], warden: Warden | None = None) -> Outfit:
         """For a box apart from the agent's. A secret with a `url` gets a gateway; one without is a real variable."""
         config = self._session.services.config
         self.lease(leases.named(hosts, names))
-        keeper = keeper or Keeper(self._session, rests_on=leases.named((), names))
-        if why := next(filter(None, map(keeper.lapsed, leases.named((), names))), None):
+        warden = warden or Warden(self._session, rests_on=leases.named((), names))
+        if why := next(filter(None, map(warden.lapsed, leases.named((), names))), None):
             raise Problem(f"This cannot run, because {why}.")
         credentials = {
             name: await self.secrets.value(name) for name in names if not secrets.described(config, name).url
         }
-        return Outfit(keeper, self.registries, tuple(hosts), await self._gateways(names), credentials)
+        return Outfit(warden, self.registries, tuple(hosts), await self._gateways(names), credentials)
 
     async def side_box(
         self,
@@ -173,14 +173,14 @@ class Authority:
         tree: str | None = None,
         mounts: Sequence[str] = (),
         blind: bool = False,
-        keeper: Keeper | None = None,
+        warden: Warden | None = None,
     ) -> OpenBox:
         """A box apart from the agent's, with these hosts and the secrets of these names. The caller closes it.
 
         It has a private copy of `tree`, by default the files as they were submitted, and nothing done in it is kept.
         A `blind` one sees nothing of the project.
         """
-        session, outfit = self._session, await self.outfit(hosts, names, keeper)
+        session, outfit = self._session, await self.outfit(hosts, names, warden)
         settings = msgspec.structs.replace(self._submitted.settings, mounts=(*self._submitted.settings.mounts, *mounts))
         role = msgspec.structs.replace(session.contract.role, read=(), write=()) if blind else session.contract.role
         contract = msgspec.structs.replace(session.contract, role=role, settings=settings)
@@ -189,15 +189,15 @@ class Authority:
         return await self._recorded(box, "a verb")
 
     async def set_up(self, tree: str) -> Prepared | None:
-        session, keeper = self._session, Keeper(self._session)
+        session, warden = self._session, Warden(self._session)
 
         def report(on: str, ran: commands.Ran) -> str:
-            output = self.secrets.redact(ran.output) + "".join(f"\n{line}" for line in keeper.news()).encode()
+            output = self.secrets.redact(ran.output) + "".join(f"\n{line}" for line in warden.news()).encode()
             command = session.contract.settings.setup or ""
             session.record(e.SetUp(command, on, ran.exit_code, round(ran.seconds, 3), session.put(output)))
             return output.decode(errors="replace")
 
-        return await set_up(session.services.places, session.contract, tree, keeper, report)
+        return await set_up(session.services.places, session.contract, tree, warden, report)
 
     async def _open(
         self, contract: Contract, tree: str, outfit: Outfit, prepared: Prepared | None, **how: bool

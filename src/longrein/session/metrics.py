@@ -15,7 +15,7 @@ from longrein.core.prometheus import Condition
 from longrein.core.role import Role
 from longrein.core.text import one_line, some
 from longrein.environment.box.commands import Ran
-from longrein.session.authority import Keeper
+from longrein.session.authority import Warden
 from longrein.session.session import Session
 from longrein.settings import secrets
 
@@ -55,7 +55,7 @@ class _Answer(Struct):
 class Metrics(NamedTuple):
     session: Session
     role: Role
-    keeper: Keeper
+    warden: Warden
 
     async def get(self, path: str, **parameters: object) -> Any:
         """The `data` of an answer from /api/v1/. A Problem if there is none."""
@@ -91,7 +91,7 @@ class Metrics(NamedTuple):
         from longrein.environment.network.egress import Egress
 
         authority, url, headers = self.session.authority, http.Url.parse(base + target), []
-        egress = Egress(self.keeper, self.role.hosts, authority.registries)
+        egress = Egress(self.warden, self.role.hosts, authority.registries)
         opening = egress.open(url.name, url.port, url.scheme)
         for name in self.role.secrets:
             secret = secrets.described(self.session.services.config, name)
@@ -108,7 +108,7 @@ class Metrics(NamedTuple):
 async def recovered(session: Session, check: str, *, wait: bool) -> Ran:
     """Unless it is to `wait`, one look decides. Time before this call never counts: it may precede the remedy."""
     role, settings, conditions = recovery.watch(check, [session.contract.role, *session.contract.roles.values()])
-    metrics, began, lines = Metrics(session, role, Keeper(session)), time.monotonic(), list[str]()
+    metrics, began, lines = Metrics(session, role, Warden(session)), time.monotonic(), list[str]()
     session.authority.lease(leases.named(role.hosts, role.secrets))
     since: float | None = None
     while True:

@@ -36,6 +36,6 @@ class Services:
     # The verbs that a session's role holds, by name.
     verbs: Callable[["Session"], Awaitable[Mapping[str, "Verb"]]]
     # By its kind, and the token for its destination if that has one.
-    deliverable: Callable[..., Deliverable]
+    deliverable: Callable[[str, str], Deliverable]
     # Makes the supervisor look at the store, after something in its own process has queued a task.
     wake: Callable[[], None] = lambda: None

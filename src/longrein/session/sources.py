@@ -40,7 +40,7 @@ class Place(NamedTuple):
 
 
 def lapsed(session: "Session", source: str) -> str | None:
-    return session.authority.keeper.lapsed(f"source:{source}")
+    return session.authority.warden.lapsed(f"source:{source}")
 
 
 def locate(session: "Session", written: str) -> Place:

@@ -13,18 +13,20 @@ MAX_DEPTH = 64
 
 
 def load(path: Path) -> dict[str, Any]:
+    return parse(text_of(path, MAX_BYTES), path.suffix, str(path))
+
+
+def text_of(path: Path, most_bytes: int) -> str:
     try:
         with path.open("rb") as file:
-            data = file.read(MAX_BYTES + 1)
-        if len(data) > MAX_BYTES:
-            raise ValueError(f"it is larger than {MAX_BYTES // 2**20} MB")
-        return parse(data.decode("utf-8-sig"), path.suffix, str(path))
+            data = file.read(most_bytes + 1)
+        if len(data) > most_bytes:
+            raise Problem(f"Cannot read {path}: it is larger than {most_bytes:,} bytes.")
+        return data.decode("utf-8-sig")
     except UnicodeDecodeError:
         raise Problem(f"{path} is not UTF-8 text; save it as UTF-8.") from None
-    except OSError as error:
-        raise Problem(f"Cannot read {path}: {error.strerror}.") from None
-    except ValueError as error:
-        raise Problem(f"Cannot read {path}: {error}.") from None
+    except (OSError, ValueError) as error:
+        raise Problem(f"Cannot read {path}: {getattr(error, 'strerror', error)}.") from None
 
 
 def parse(text: str, suffix: str, where: str) -> dict[str, Any]:

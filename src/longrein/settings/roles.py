@@ -6,7 +6,7 @@ from pathlib import Path
 
 from longrein.core.documents import nearest
 from longrein.core.errors import Problem
-from longrein.core.role import Role, inherit, widenings
+from longrein.core.role import Role, closure, inherit, widenings
 from longrein.settings import files
 from longrein.settings.places import BUILTIN, PROJECT_FOLDER, Places
 
@@ -31,14 +31,7 @@ class Roles:
         return self._load(name.lower(), PROJECT, ())
 
     def closure(self, names: Iterable[str]) -> dict[str, Role]:
-        """These roles, and all that they can start at any depth."""
-        found: dict[str, Role] = {}
-        pending = list(names)
-        for name in pending:
-            if name not in found:
-                found[name] = self.get(name)
-                pending += found[name].delegates
-        return found
+        return closure(names, self.get)
 
     def widenings(self, name: str) -> list[str]:
         """How a project's role reaches further than the user's own of that name, or else than the default one."""

@@ -59,16 +59,7 @@ def find(path: Path) -> Iterator[Path]:
 
 
 def read(path: Path) -> Skill:
-    try:
-        with path.open("rb") as file:
-            data = file.read(MAX_BYTES + 1)
-        if len(data) > MAX_BYTES:
-            raise Problem(f"{path} is larger than {MAX_BYTES:,} bytes.")
-        text = data.decode("utf-8-sig").replace("\r\n", "\n")
-    except OSError as error:
-        raise Problem(f"Cannot read {path}: {error.strerror}.") from None
-    except UnicodeDecodeError:
-        raise Problem(f"{path} is not UTF-8 text; save it as UTF-8.") from None
+    text = files.text_of(path, MAX_BYTES).replace("\r\n", "\n")
     if not (parts := re.fullmatch(r"\s*---[ \t]*\n(.*?)^---[ \t]*$(.*)", text, re.DOTALL | re.MULTILINE)):
         raise Problem(f"{path} is not a skill or an agent: it does not start with front matter between `---` lines.")
     # Claude Code writes descriptions with bare colons in them, which YAML does not allow.

@@ -54,7 +54,6 @@ def audit_store(store: Store, task: Task) -> Audit:
 def export(store: Store, task: Task, path: Path) -> None:
     """A zip of the task and all beneath it: records, ledgers and blobs."""
     tasks = store.subtree(task)
-    path.touch(mode=0o600)
     with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as bundle:
         bundle.writestr("manifest.json", ledger.encode(_Manifest(BUNDLE_FORMAT, tasks)))
         blobs: set[str] = set()

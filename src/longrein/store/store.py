@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator
+from itertools import starmap
 from typing import TYPE_CHECKING
 
 import msgspec
@@ -234,8 +235,7 @@ class Store:
     def links(self, id: str, after: int = 0) -> Iterator[ledger.Link]:
         while True:
             rows = self.db.run("events", task=id, after=after, limit=PAGE)
-            for seq, at, kind, body, hash in rows:
-                yield ledger.Link.stored(seq, at, kind, body, hash.hex())
+            yield from starmap(ledger.Link.stored, rows)
             if len(rows) < PAGE:
                 return
             after = rows[-1][0]

@@ -18,7 +18,6 @@ from longrein.settings.fleet import fleet_config
 from longrein.settings.places import Places
 from longrein.store import Store
 from longrein.supervisor.connection import NO_SUPERVISOR
-from longrein.supervisor.supervisor import Supervisor
 
 # Threads only wait for git and the disk, so there can be many more than cores.
 THREADS = 32
@@ -73,6 +72,9 @@ async def _work(places: Places, config: Config, pool: str, slots: int) -> None:
 
 
 async def _serve(places: Places, stay: bool) -> Store:
+    # Loaded only under the lock: of several that start together, the rest leave at once.
+    from longrein.supervisor.supervisor import Supervisor
+
     loop = _prepare()
     supervisor = Supervisor(places, stay=stay)
     for number in (signal.SIGTERM, signal.SIGINT):

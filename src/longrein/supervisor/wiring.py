@@ -77,5 +77,5 @@ def verb_modules() -> list[ModuleType]:
     return [importlib.import_module(f"{verbs.__name__}.{found.name}") for found in pkgutil.iter_modules(verbs.__path__)]
 
 
-def _deliverable(places: Places, kind: str, token: str = "") -> Deliverable:
+def _deliverable(places: Places, kind: str, token: str) -> Deliverable:
     return DELIVERABLES[kind](places, token)

@@ -66,8 +66,8 @@ class Git:
         return Git(self.folder, **{**self._env, **env})
 
     @contextmanager
-    def with_new_index(self, beside: Path | None = None) -> Iterator[tuple["Git", Path]]:
-        with tempfile.TemporaryDirectory(prefix="longrein-index-", dir=beside) as folder:
+    def with_new_index(self, project: Path) -> Iterator[tuple["Git", Path]]:
+        with draft_folder(project) as folder:
             index = Path(folder, "index")
             yield self.using(GIT_INDEX_FILE=index), index
 
@@ -109,6 +109,12 @@ class Git:
 
 def nul_ended(records: Iterable[str]) -> bytes:
     return os.fsencode("".join(f"{record}\0" for record in records))
+
+
+def draft_folder(project: Path) -> tempfile.TemporaryDirectory[str]:
+    """It is on the object store's disk, and where `gc` finds it if its process is killed."""
+    (drafts := project / "drafts").mkdir(exist_ok=True)
+    return tempfile.TemporaryDirectory(dir=drafts)
 
 
 def own_store(project: Path) -> Path:

@@ -12,7 +12,7 @@ from longrein.core.leases import held_verbs
 from longrein.core.ports import VerbSchema
 from longrein.core.text import one_line
 from longrein.session import hurdles
-from longrein.session.authority import Keeper
+from longrein.session.authority import Warden
 from longrein.session.session import Session
 from longrein.session.verb import Result, Use, Verb
 from longrein.verbs.shell import result_of
@@ -45,17 +45,17 @@ async def _run(declared: Declared, argv: tuple[str, ...], use: Use, /, **values:
     session, command = use.session, filled(argv, values, use.key)
     if declared.effect == "workspace":
         ran = await (await session.box()).run(command, declared.timeout_s)
-        return result_of(use, ran, declared.timeout_s, session.authority.keeper.news())
+        return result_of(use, ran, declared.timeout_s, session.authority.warden.news())
     trusted = (declared.hosts or declared.secrets) and not declared.sees_changes
-    keeper = Keeper(session, rests_on=[f"secret:{name}" for name in declared.secrets])
+    warden = Warden(session, rests_on=[f"secret:{name}" for name in declared.secrets])
     tree = None if trusted else session.task.tree
-    box = await session.authority.side_box(declared.hosts, declared.secrets, tree=tree, keeper=keeper)
+    box = await session.authority.side_box(declared.hosts, declared.secrets, tree=tree, warden=warden)
     try:
         ran = await box.run(command, declared.timeout_s)
     finally:
         await box.close()
     unknown = ["Whether it took effect is unknown."] if ran.timed_out and declared.effect == "external" else []
-    return result_of(use, ran, declared.timeout_s, [*keeper.news(), *unknown])
+    return result_of(use, ran, declared.timeout_s, [*warden.news(), *unknown])
 
 
 async def _look_up(name: str, declared: Declared, use: Use, /, **values: Any) -> Result | e.Step | None:

@@ -6,7 +6,7 @@ from urllib.parse import quote, urljoin
 from msgspec import Meta
 
 from longrein.core.errors import Problem
-from longrein.session.authority import Keeper
+from longrein.session.authority import Warden
 from longrein.session.verb import Result, Use, verb
 
 MAX_BYTES = 8 * 2**20
@@ -30,7 +30,7 @@ async def fetch(
     authority, data = use.session.authority, body.encode()
     if body and method in SAFE_METHODS:
         raise Problem(f"{method} takes no body.")
-    egress = Egress(Keeper(use.session, can_ask=authority.can_ask), authority.hosts, authority.registries)
+    egress = Egress(Warden(use.session, can_ask=authority.can_ask), authority.hosts, authority.registries)
     headers = [(b"user-agent", b"longrein"), (b"accept", b"*/*"), (b"accept-encoding", b"identity")]
     if method not in SAFE_METHODS:
         kind = b"application/json" if body.lstrip().startswith(("{", "[")) else b"text/plain; charset=utf-8"

@@ -9,7 +9,7 @@ from msgspec import Meta
 
 from longrein.core.errors import Problem
 from longrein.core.text import one_line
-from longrein.session.authority import Keeper
+from longrein.session.authority import Warden
 from longrein.session.metrics import Metrics, Series
 from longrein.session.verb import Result, Use, verb
 
@@ -56,7 +56,7 @@ async def metrics_names(use: Use, containing: str = "") -> Result:
 def _of(use: Use) -> Metrics:
     if not use.session.contract.role.prometheus:
         raise Problem("This role has no Prometheus.")
-    return Metrics(use.session, use.session.contract.role, Keeper(use.session))
+    return Metrics(use.session, use.session.contract.role, Warden(use.session))
 
 
 def _line(series: Series) -> str:

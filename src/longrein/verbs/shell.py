@@ -32,7 +32,7 @@ async def shell(
     keeps running. Gives the output and errors together, and the exit code if it is not 0."""
     ran = await (await use.session.box()).run(commands.shell(command), timeout_s)
     authority = use.session.authority
-    news = authority.keeper.news()
+    news = authority.warden.news()
     if ran.exit_code and not news and authority.can_ask and NO_NETWORK.search(ran.output[-4096:]):
         news = [f"This box reaches only the hosts on its list, through its proxy. {HOW_TO_ASK}"]
     return result_of(use, ran, timeout_s, news)

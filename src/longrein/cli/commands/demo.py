@@ -9,7 +9,7 @@ from typing import Any
 
 import click
 
-from longrein.cli.output import Styled, json_option, say, say_json
+from longrein.cli.output import Styled, json_option, say, say_either
 from longrein.core.errors import Fault
 from longrein.settings import files
 from longrein.settings.places import BUILTIN
@@ -43,7 +43,4 @@ def command(as_json: bool) -> None:
             tasks = scratch.json("ls")
             if len(tasks) != number or not scene["ends"].items() <= tasks[0].items():
                 raise Fault("The demo did not go as it should; `longrein doctor` may say why.")
-    if as_json:
-        say_json(tasks[::-1])
-    else:
-        say('\nNow try it on a repository of your own: longrein run "GOAL" --check "CMD"')
+    say_either(as_json, tasks[::-1], '\nNow try it on a repository of your own: longrein run "GOAL" --check "CMD"')

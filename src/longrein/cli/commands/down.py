@@ -2,7 +2,7 @@
 
 import click
 
-from longrein.cli.output import json_option, say, say_json
+from longrein.cli.output import json_option, say_either
 from longrein.client import Client
 
 
@@ -11,7 +11,4 @@ from longrein.client import Client
 def command(as_json: bool) -> None:
     """Stop the supervisor. Unfinished tasks go on when the next one starts."""
     stopped = Client().supervisor.stop()
-    if as_json:
-        say_json({"running": False})
-    else:
-        say("The supervisor has stopped." if stopped else "No supervisor was running.")
+    say_either(as_json, {"running": False}, "The supervisor has stopped." if stopped else "No supervisor was running.")

@@ -17,12 +17,11 @@ from longrein.core.text import duration
 @click.option("--role", metavar="ROLE")
 @click.option("--budget", metavar="USD", type=float, help="For each exercise.")
 @json_option
-def command(folder: Path | None, as_json: bool, **given: Any) -> None:
+def command(folder: Path | None, as_json: bool, **options: Any) -> None:
     """Grade a model or an agent on tasks with hidden checks. With no FOLDER, on ten built-in ones."""
     from longrein.client.evaluation import BUILT_IN, evaluate
 
     grades = []
-    options = {name: value for name, value in given.items() if value is not None}
     for grade in evaluate(Client(), folder or BUILT_IN, **options):
         grades.append(grade)
         if not as_json:

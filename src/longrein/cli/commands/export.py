@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from longrein.cli.output import json_option, say, say_json, task_argument
+from longrein.cli.output import json_option, say_either, task_argument
 from longrein.client import Client
 from longrein.store.audit import export
 
@@ -21,13 +21,11 @@ def command(id: str, output: Path | None, html: bool, as_json: bool) -> None:
     client = Client()
     task = client.get(id)
     path = output or Path(f"longrein-{task.id}.{'html' if html else 'zip'}")
+    path.touch(mode=0o600)
     if html:
         from longrein.console.pages import report
 
         path.write_text(report(client, task), encoding="utf-8")
     else:
         export(client.store, task, path)
-    if as_json:
-        say_json({"id": task.id, "path": str(path.resolve())})
-    else:
-        say(str(path))
+    say_either(as_json, {"id": task.id, "path": str(path.resolve())}, str(path))

@@ -2,7 +2,7 @@
 
 import click
 
-from longrein.cli.output import json_option, say, say_json
+from longrein.cli.output import json_option, say_either
 from longrein.client import Client
 
 
@@ -13,7 +13,4 @@ def command(as_json: bool) -> None:
     from longrein.client.cleaning import gc
 
     freed = gc(Client())
-    if as_json:
-        say_json({"freed_bytes": freed})
-    else:
-        say(f"Freed {freed / 2**20:,.1f} MB.")
+    say_either(as_json, {"freed_bytes": freed}, f"Freed {freed / 2**20:,.1f} MB.")

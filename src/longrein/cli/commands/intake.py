@@ -24,11 +24,10 @@ from longrein.core.lifecycle import EXIT_NEEDS_A_PERSON
 @click.option("--limit", type=click.IntRange(0), default=DEFAULT_LIMIT, help="Unfinished tasks at most.")
 @click.option("-d", "--detach", is_flag=True, help="Return at once. The next intake posts the outcomes.")
 @json_option
-def command(remote: str, detach: bool, as_json: bool, **given: Any) -> None:
+def command(remote: str, detach: bool, as_json: bool, **options: Any) -> None:
     """Start a task for each labelled GitHub issue, and post each outcome back."""
-    options = {name: value for name, value in given.items() if value is not None}
-    if "role" not in options:
-        options.setdefault("workflow", "fix")
+    if not (options["role"] or options["workflow"]):
+        options["workflow"] = "fix"
     client = Client()
     intake = Intake(client, remote)
     done = intake.report() + intake.start(**options)

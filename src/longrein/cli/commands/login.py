@@ -4,7 +4,7 @@ import sys
 
 import click
 
-from longrein.cli.output import json_option, say, say_json
+from longrein.cli.output import json_option, say_either
 from longrein.client import Client, setup
 
 
@@ -15,7 +15,4 @@ def command(provider: str, as_json: bool) -> None:
     """Keep a provider's key, for reboots and schedules. It is asked for, or read from standard input."""
     key = click.prompt(f"Key for {provider}", hide_input=True, err=True) if sys.stdin.isatty() else sys.stdin.readline()
     where = setup.login(Client(), provider, key)
-    if as_json:
-        say_json({"provider": provider, "where": where})
-    else:
-        say(f"The key for {provider} is in {where}.")
+    say_either(as_json, {"provider": provider, "where": where}, f"The key for {provider} is in {where}.")

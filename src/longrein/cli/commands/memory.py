@@ -2,7 +2,7 @@
 
 import click
 
-from longrein.cli.output import Styled, ago, field, json_option, say, say_json
+from longrein.cli.output import Styled, ago, field, json_option, say, say_either, say_json
 from longrein.client import Client, memory
 from longrein.core.text import counted
 
@@ -35,7 +35,4 @@ def command(context: click.Context, role: str | None, as_json: bool) -> None:
 def forget(ids: tuple[str, ...], role: str | None, as_json: bool) -> None:
     """Delete notes by id, or all of one role's."""
     notes = memory.forget(Client(), ids, role)
-    if as_json:
-        say_json(notes)
-    else:
-        say(f"Forgot {counted(len(notes), 'note')}.")
+    say_either(as_json, notes, f"Forgot {counted(len(notes), 'note')}.")

@@ -4,7 +4,7 @@ import sys
 
 import click
 
-from longrein.cli.output import json_option, say, say_json, task_argument
+from longrein.cli.output import json_option, say_either, task_argument
 from longrein.client import Client
 from longrein.core.text import counted
 
@@ -22,7 +22,9 @@ def command(id: str, yes: bool, as_json: bool) -> None:
     if sys.stdin.isatty() and not yes:
         click.confirm(f"Erase task {task.id} and all beneath it? This cannot be undone.", abort=True, err=True)
     purged = purge(client, task.id)
-    if as_json:
-        say_json(client.report(purged[0]))
-    else:
-        say(f"Erased {counted(len(purged), 'task')}.", f" The branch {task.branch} stays." if task.branch else "")
+    say_either(
+        as_json,
+        client.report(purged[0]),
+        f"Erased {counted(len(purged), 'task')}.",
+        f" The branch {task.branch} stays." if task.branch else "",
+    )

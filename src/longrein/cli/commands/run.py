@@ -36,14 +36,14 @@ from longrein.client.submission import MAX_GOAL
 @detach_option
 @click.option("--dry-run", is_flag=True, help="Print what the task could touch, and queue nothing.")
 @json_option
-def command(goal: str, detach: bool, dry_run: bool, as_json: bool, **given: Any) -> None:
+def command(goal: str, detach: bool, dry_run: bool, as_json: bool, **options: Any) -> None:
     """Hand over a task, and follow it until it ends or needs you.
 
     GOAL is the task in words, or - to read it from standard input.
     """
     if goal == "-":
         goal = sys.stdin.buffer.read(4 * MAX_GOAL + 4).decode("utf-8-sig", "surrogateescape")
-    client, options = Client(), {name: value for name, value in given.items() if value is not None}
+    client = Client()
     if dry_run:
         from longrein.cli.outline import show_preview
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from longrein.cli.output import Styled, complain, json_option, say, say_json, table
+from longrein.cli.output import Styled, complain, json_option, say, say_either, say_json, table
 from longrein.client import Client, schedules
 from longrein.core.errors import Problem
 
@@ -55,10 +55,7 @@ def add(
 def remove(name: str, project: str | None, as_json: bool) -> None:
     """Remove a schedule. A task that it has started goes on."""
     schedules.remove(Client(), name, project)
-    if as_json:
-        say_json({"removed": name})
-    else:
-        say(f"Removed {name}.")
+    say_either(as_json, {"removed": name}, f"Removed {name}.")
 
 
 def _try_out(root: click.Context, own: tuple[str, ...], arguments: tuple[str, ...]) -> None:

@@ -2,7 +2,7 @@
 
 import click
 
-from longrein.cli.output import Styled, field, json_option, say, say_json
+from longrein.cli.output import Styled, field, json_option, say, say_either, say_json
 from longrein.client import Client
 from longrein.core.errors import Problem
 
@@ -25,10 +25,7 @@ def command(foreground: bool, install: bool, as_json: bool) -> None:
             raise Problem("A supervisor is running already; `longrein down` stops it.")
     else:
         client.up()
-        if as_json:
-            say_json({"running": True})
-        else:
-            say("The supervisor is up.")
+        say_either(as_json, {"running": True}, "The supervisor is up.")
 
 
 def _install(client: Client, as_json: bool) -> None:

@@ -3,14 +3,19 @@
 from longrein.core import leases
 from longrein.core.contract import Contract
 from longrein.core.task import Task
+from longrein.core.views import fold
 from longrein.store import Store, ledger
 
 
+def leases_of(store: Store, task: Task) -> leases.Leases:
+    """It reads only the events that bear on them."""
+    links = (ledger.Link.stored(*row) for row in store.db.run("lease_events", task=task.id))
+    return fold(leases.Leases, (link.entry() for link in links))
+
+
 def grants(store: Store, task: Task, contract: Contract) -> dict[str, str | None]:
-    """Each with the reason why it has lapsed, if it has. It reads only the events that bear on leases."""
-    held, now = leases.Leases(), store.db.now()
-    for seq, at, kind, body in store.db.run("lease_events", task=task.id):
-        held.apply(ledger.Link.stored(seq, at, kind, body, "").entry())
+    """Each with the reason why it has lapsed, if it has."""
+    held, now = leases_of(store, task), store.db.now()
     below = [grant for role in contract.roles.values() for grant in leases.of_role(role)]
     # One that is not leased yet will be when a session starts.
     held.standing = dict.fromkeys([*leases.of_contract(contract), *below], float("inf")) | held.standing

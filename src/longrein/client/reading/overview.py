@@ -52,7 +52,7 @@ def newest_links(store: Store, task: Task, before: int | None, limit: int) -> li
     end = min(before or task.seq + 1, task.seq + 1)
     start = max(0, end - 1 - limit)
     rows = store.db.run("events", task=task.id, after=start, limit=max(0, end - 1 - start))
-    return [ledger.Link.stored(seq, at, kind, body, hash.hex()) for seq, at, kind, body, hash in rows]
+    return [ledger.Link.stored(*row) for row in rows]
 
 
 def progress(store: Store, root: str | None = None) -> object:

@@ -154,7 +154,7 @@ def _waits(store: Store, since: float, now: float, project: str | None) -> Waits
 def _refusals(store: Store, since: float, project: str | None) -> list[Refusal]:
     found: dict[tuple[str, str, str], list[str]] = defaultdict(list)
     for role, where, id, seq, at, body in store.db.run("notable_since", kind="refused", since=since):
-        refused = ledger.Link.stored(seq, at, "refused", body, "").entry().event
+        refused = ledger.Link.stored(seq, at, "refused", body).entry().event
         # A purge erases what was refused.
         if project in (None, where) and isinstance(refused, e.Refused):
             found[role, refused.what, refused.why].append(id)

@@ -1,11 +1,12 @@
 """Drafts the contract for a submission: its role, models, checks, destination and snapshot."""
 
+import os
 from typing import Any
 
 import msgspec
 
 from longrein.client.submission import Submission, checked_goal
-from longrein.client.submitting import checks, workflows
+from longrein.client.submitting import access, checks, workflows
 from longrein.core import servers
 from longrein.core.config import Config
 from longrein.core.contract import Contract, Destination, Model, Snapshot
@@ -23,10 +24,10 @@ from longrein.settings.sources import with_real_sources
 from longrein.trees.git import Git
 
 
-def draft(places: Places, config: Config, where: Location, asked: Submission, path: str, *, keyless: bool) -> Contract:
+def draft(places: Places, config: Config, where: Location, asked: Submission, *, keyless: bool) -> Contract:
     """The contract, still without its snapshot. A `keyless` one is only for looking at."""
     goal = "" if asked.workflow and not asked.goal.strip() else checked_goal(asked.goal)
-    catalogue = Roles(places, where.root)
+    catalogue, path = Roles(places, where.root), os.environ.get("PATH", os.defpath)
     goal, role, input = _subject(places, where, catalogue, asked, goal)
     role = with_real_sources(_with_options(role, asked), where.root, where.folder, asked.sources)
     roles = catalogue.closure(role.delegates)
@@ -42,7 +43,7 @@ def draft(places: Places, config: Config, where: Location, asked: Submission, pa
         agents.check(config, each, [usable[name] for name in each.models or [default_model] if name], path)
         needed = scripts.named_in(agents.of_role(config, each, None).command, where.root)
         settings = msgspec.structs.replace(settings, mounts=tuple(dict.fromkeys(settings.mounts + needed)))
-    return Contract(
+    drafted = Contract(
         goal=goal,
         role=role,
         snapshot=Snapshot(str(where.root), ""),
@@ -61,6 +62,7 @@ def draft(places: Places, config: Config, where: Location, asked: Submission, pa
         destination=_destination(config, where, asked, keyless),
         input=input,
     )
+    return access.settled(config, drafted, asked.allow_hosts, asked.env, asked.ports)
 
 
 def with_issue(config: Config, where: Location, asked: Submission) -> Submission:

@@ -2,12 +2,7 @@
 
 from typing import Any, Literal
 
-from longrein.core.events.base import (
-    Blob,
-    CallStatus,
-    Effect,
-    Event,
-)
+from longrein.core.events.base import Blob, CallStatus, Effect, Event
 
 
 class BoxOpened(Event, frozen=True):

@@ -4,10 +4,7 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
-from longrein.core.events.base import (
-    Blob,
-    Event,
-)
+from longrein.core.events.base import Blob, Event
 from longrein.core.lifecycle import Cause, Outcome, State
 from longrein.core.workflow import Workflow
 
@@ -151,6 +148,8 @@ class Answered(Event, frozen=True):
 class Steered(Event, frozen=True):
     text: str
     by: str
+    # Whether it tells of the person's own changes, and so holds only where those do.
+    about_files: bool = False
 
 
 class Revoked(Event, frozen=True):

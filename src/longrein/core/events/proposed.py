@@ -4,14 +4,7 @@ from typing import Any
 
 from msgspec import Raw
 
-from longrein.core.events.base import (
-    Blob,
-    Call,
-    Event,
-    NoteKind,
-    StopReason,
-    Usage,
-)
+from longrein.core.events.base import Blob, Call, Event, NoteKind, StopReason, Usage
 from longrein.core.lifecycle import Proposable
 
 

@@ -2,12 +2,7 @@
 
 from msgspec import Struct
 
-from longrein.core.events.base import (
-    Blob,
-    CheckStatus,
-    Event,
-    Phase,
-)
+from longrein.core.events.base import Blob, CheckStatus, Event, Phase
 from longrein.core.events.life import Ended
 from longrein.core.lifecycle import Cause
 

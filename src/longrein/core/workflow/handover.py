@@ -1,6 +1,6 @@
 """What a parent hands a child besides its goal, and the roles that workflows make for themselves."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from typing import Any
 
 import msgspec
@@ -65,13 +65,3 @@ def planner_role(role: Role) -> Role:
 
 def startable(contract: Contract) -> dict[str, Role]:
     return {name.lower(): contract.roles[name] for name in contract.role.delegates}
-
-
-def closure(roles: Mapping[str, Role], names: Iterable[str]) -> dict[str, Role]:
-    """Those of `roles` that these names reach, at any depth."""
-    found: dict[str, Role] = {}
-    for name in (pending := list(names)):
-        if name not in found:
-            found[name] = roles[name]
-            pending += roles[name].delegates
-    return found

@@ -13,7 +13,7 @@ from longrein.environment.network.dialling import Line, Refusal, dial
 WATCH_S = 0.5
 
 
-class Keeper(Protocol):
+class Warden(Protocol):
     """Knows the leases, and keeps the record."""
 
     def lapsed(self, grant: str, *, fresh: bool = True) -> str | None:
@@ -32,8 +32,8 @@ class Denied(ConnectionError):
 class Leased:
     """A line that carries nothing once its lease has ended."""
 
-    def __init__(self, line: Line, keeper: Keeper, what: str, grant: str) -> None:
-        self.line, self._keeper, self._what, self._grant = line, keeper, what, grant
+    def __init__(self, line: Line, warden: Warden, what: str, grant: str) -> None:
+        self.line, self._warden, self._what, self._grant = line, warden, what, grant
         self._denied: Denied | None = None
 
     async def read(self) -> bytes:
@@ -56,15 +56,15 @@ class Leased:
             self.line.close()
 
     def _check(self, *, fresh: bool) -> None:
-        if not self._denied and (why := self._keeper.lapsed(self._grant, fresh=fresh)):
-            self._denied = Denied(self._keeper.refused(f"stay connected to {self._what}", why, self._grant))
+        if not self._denied and (why := self._warden.lapsed(self._grant, fresh=fresh)):
+            self._denied = Denied(self._warden.refused(f"stay connected to {self._what}", why, self._grant))
         if self._denied:
             raise self._denied
 
 
 class Egress:
-    def __init__(self, keeper: Keeper, hosts: Iterable[str], registries: Mapping[str, Registry]) -> None:
-        self.keeper = keeper
+    def __init__(self, warden: Warden, hosts: Iterable[str], registries: Mapping[str, Registry]) -> None:
+        self.warden = warden
         hosts = [entry.lower() for entry in hosts]
         if unknown := set(hosts).intersection(REGISTRIES).difference(registries):
             raise Problem(f"`{min(unknown)}` was not looked up when the task was submitted; add it with --allow-host.")
@@ -83,10 +83,10 @@ class Egress:
         try:
             grants = [(grant, host) for grant, host in self.listed if Host.parse(to) and host.covers(name, port)]
         except Problem:
-            raise Denied(self.keeper.refused(f"connect to {to}", "that is not a host", None)) from None
+            raise Denied(self.warden.refused(f"connect to {to}", "that is not a host", None)) from None
         if not grants:
-            raise Denied(self.keeper.refused(f"connect to {to}", "it is not on the task's list", f"host:{to}"))
-        grant, host = min(grants, key=lambda each: (bool(self.keeper.lapsed(each[0])), not each[1].private))
+            raise Denied(self.warden.refused(f"connect to {to}", "it is not on the task's list", f"host:{to}"))
+        grant, host = min(grants, key=lambda each: (bool(self.warden.lapsed(each[0])), not each[1].private))
         async with self.under(grant, to, name, port, scheme, private=host.private) as line:
             yield line
 
@@ -94,17 +94,17 @@ class Egress:
     async def under(
         self, grant: str, what: str, name: str, port: int, scheme: str, *, private: bool
     ) -> AsyncIterator[Leased]:
-        if why := self.keeper.lapsed(grant):
-            raise Denied(self.keeper.refused(f"connect to {what}", why, grant))
+        if why := self.warden.lapsed(grant):
+            raise Denied(self.warden.refused(f"connect to {what}", why, grant))
         try:
             line = await dial(name, port, scheme, private=private)
         except Refusal as refusal:
             wider = f"host:private:{address_of(name, port)}"
-            raise Denied(self.keeper.refused(f"connect to {what}", str(refusal), wider)) from None
-        leased = Leased(line, self.keeper, what, grant)
+            raise Denied(self.warden.refused(f"connect to {what}", str(refusal), wider)) from None
+        leased = Leased(line, self.warden, what, grant)
         watching = asyncio.create_task(leased.watch())
         try:
-            self.keeper.connected(what, grant)
+            self.warden.connected(what, grant)
             yield leased
         finally:
             watching.cancel()

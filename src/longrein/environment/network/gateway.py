@@ -42,7 +42,7 @@ class Gateway(NamedTuple):
         what = f"{url.host} for {method} {target.partition('?')[0]}"
         if not self.secret.allows(method, target):
             why = f"{self.name} is only for {', '.join(self.secret.allow)} below {self.secret.base_path or '/'}"
-            raise Denied(egress.keeper.refused(f"connect to {what}", why, None))
+            raise Denied(egress.warden.refused(f"connect to {what}", why, None))
         name, _, form = self.secret.header.encode().partition(b": ")
         headers = [
             *(h for h in http.passed_on(request, (*_WITHHELD, name.lower())) if self.placeholder.encode() not in h[1]),

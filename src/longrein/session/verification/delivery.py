@@ -11,7 +11,7 @@ from longrein.core.text import one_line, plain, some
 from longrein.core.workflow.graph import Graph
 from longrein.environment.snapshot import as_committed
 from longrein.session.session import Session
-from longrein.session.verification import checks, test_edits
+from longrein.session.verification import checks, publishing, test_edits
 from longrein.trees.git import EMPTY_TREE
 
 SUBJECT_LENGTH = 72
@@ -43,16 +43,19 @@ async def plan(session: Session, summary: str, caveats: list[str]) -> e.Deliveri
     return e.Delivering(branch, parent, start, tuple(commits), int(session.store.db.now()), tuple(caveats))
 
 
-async def carry_out(session: Session, intent: e.Delivering) -> e.Delivered:
-    """`intent` is in the ledger already."""
-    assert session.contract.deliver
-    deliverable = session.services.deliverable(session.contract.deliver)
+async def carry_out(session: Session, intent: e.Delivering) -> e.Delivered | publishing.Halt:
+    """`intent` is in the ledger already, and each part of the delivery looks before it acts."""
+    contract, token = session.contract, await publishing.token(session)
+    assert contract.deliver
+    if halt := publishing.lacks_token(session, token):
+        return halt
+    deliverable = session.services.deliverable(contract.deliver, token)
     await session.durable()
     try:
-        await asyncio.to_thread(deliverable.deliver, session.contract, intent)
-        return await asyncio.to_thread(deliverable.read_back, session.contract, intent)
+        await asyncio.to_thread(deliverable.deliver, contract, intent)
+        return await asyncio.to_thread(deliverable.read_back, contract, intent)
     except Fault as fault:
-        raise Fault(str(fault), "not_delivered") from None
+        return publishing.after(session, fault)
 
 
 def message(task: str, subject: str, body: str = "") -> str:

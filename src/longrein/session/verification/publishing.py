@@ -42,7 +42,7 @@ async def unapproved(session: Session, intent: e.Delivering) -> Halt | None:
     try:
         commits = await _unpushed(session, intent)
     except Fault as fault:
-        return _after(session, fault)
+        return after(session, fault)
     beneath = any(commit.tree == contract.base for commit in intent.commits)
     files = session.objects.paths(intent.start, contract.base) if beneath else ()
     yours = [f"your uncommitted work ({some(files)})"] if files else []
@@ -54,35 +54,24 @@ async def unapproved(session: Session, intent: e.Delivering) -> Halt | None:
     return session.request(id, "publish", reason, files=files, commits=commits[:20])
 
 
-async def carry_out(session: Session, intent: e.Delivering) -> e.Delivered | Halt:
-    """`intent` is in the ledger already, and each part of the delivery looks before it acts."""
-    contract = session.contract
-    assert contract.deliver and contract.destination
-    token = await _token(session)
-    if (forge := contract.destination.forge) and not token:
-        return _for_a_person(session, keys.missing(session.services.config, forge))
-    deliverable = session.services.deliverable(contract.deliver, token)
-    await session.durable()
-    try:
-        await asyncio.to_thread(deliverable.deliver, contract, intent)
-        return await asyncio.to_thread(deliverable.read_back, contract, intent)
-    except Fault as fault:
-        return _after(session, fault)
+def lacks_token(session: Session, token: str) -> Halt | None:
+    forge = session.contract.destination and session.contract.destination.forge
+    return _for_a_person(session, keys.missing(session.services.config, forge)) if forge and not token else None
 
 
 async def _unpushed(session: Session, intent: e.Delivering) -> list[str]:
     if session.store.depot:
         return []  # A worker has none of the user's commits: it builds only on one that the remote has.
-    remote = await asyncio.to_thread(Remote, session.contract, await _token(session))
+    remote = await asyncio.to_thread(Remote, session.contract, await token(session))
     return await asyncio.to_thread(remote.lacks, intent.parent) if intent.parent else []
 
 
-async def _token(session: Session) -> str:
+async def token(session: Session) -> str:
     to = session.contract.destination
     return (await session.services.key(session.task, to.forge) or "") if to and to.forge else ""
 
 
-def _after(session: Session, fault: Fault) -> Halt:
+def after(session: Session, fault: Fault) -> Halt:
     waits = session.view(Waits).count
     if isinstance(fault, Postponed) and waits < MAX_WAITS:
         seconds = fault.seconds or min(FIRST_WAIT_S * 2**waits, LONGEST_WAIT_S)

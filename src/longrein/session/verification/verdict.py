@@ -53,8 +53,7 @@ async def verify(session: Session, proposal: e.Proposed, baseline: Awaitable[obj
         session.interruptible = False
         if not verdicts.delivering:
             session.record(intent)
-        carry_out = publishing.carry_out if contract.destination else delivery.carry_out
-        delivered = await carry_out(session, intent)
+        delivered = await delivery.carry_out(session, intent)
         if not isinstance(delivered, e.Delivered):
             return delivered
         session.record(delivered)

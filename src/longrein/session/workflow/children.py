@@ -7,11 +7,11 @@ import msgspec
 
 from longrein.core import events as e
 from longrein.core.contract import Check, Contract
-from longrein.core.role import Role
+from longrein.core.role import Role, closure
 from longrein.core.task import Task
 from longrein.core.workflow import Workflow
 from longrein.core.workflow.graph import Graph
-from longrein.core.workflow.handover import Handover, closure
+from longrein.core.workflow.handover import Handover
 from longrein.session import budget
 from longrein.session.session import Session
 from longrein.store.store import new_id
@@ -41,7 +41,7 @@ def contract_for(
         goal=goal,
         role=role,
         base=base,
-        roles=closure(parent.roles, role.delegates),
+        roles=closure(role.delegates, parent.roles.__getitem__),
         checks=checks,
         deliver=None,
         destination=None,

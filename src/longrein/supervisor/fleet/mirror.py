@@ -17,7 +17,7 @@ from longrein.outbound.branch import Branch
 from longrein.outbound.remote import PullRequest, Push, Remote
 from longrein.settings.places import Places
 from longrein.store.depot import Depot
-from longrein.trees.git import Git, nul_ended, write_repository
+from longrein.trees.git import Git, draft_folder, nul_ended, write_repository
 from longrein.trees.objects import printable
 
 KINDS: dict[str, Callable[[Places, str, Git], Deliverable]] = {"push": Push, "pull_request": PullRequest}
@@ -52,12 +52,12 @@ class Mirrored:
         trees = [intent.start, *(commit.tree for commit in intent.commits)]
         self._depot.fetch(snapshot.root, snapshot.tree, *trees)
         mirror = self._mirror(contract, intent.parent)
-        with tempfile.TemporaryDirectory(prefix="stand-in-", dir=project) as folder:
+        with draft_folder(project) as folder:
             write_repository(inside := Path(folder, ".git"), _STAND_IN_CONFIG)
             (inside / "objects/info/alternates").write_text(f"{mirror / 'objects'}\n")
             (inside / "attributes").write_bytes(storing.global_attributes)
             (inside / "info/attributes").write_bytes(storing.local_attributes)
-            with Git.own(project, folder).with_new_index() as (ours, _):
+            with Git.own(project, folder).with_new_index(project) as (ours, _):
                 ours("read-tree", snapshot.tree)
                 ours("checkout-index", "-z", "--stdin", input=ours("ls-files", "-z", ":(glob)**/.gitattributes"))
             git = Git(folder, GIT_ATTR_NOSYSTEM="1")

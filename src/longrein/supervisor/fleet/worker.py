@@ -162,7 +162,7 @@ class Worker:
                 self._keychain.add(Key(task.root, keys.address(model), key))
         shelf = Shelf(depot, task.root, store.db.name)
 
-        def deliverable(kind: str, token: str = "") -> Deliverable:
+        def deliverable(kind: str, token: str) -> Deliverable:
             return Mirrored(self._places, depot, kind, token) if contract.destination else shelf
 
         services = dataclasses.replace(self._services, deliverable=deliverable)

@@ -51,7 +51,7 @@ class Connection:
         authority = self._session.authority
         grants = leases.named([urlsplit(self.server.url).netloc], filter(None, [self.server.token]))
         authority.lease(grants)
-        return next(filter(None, map(authority.keeper.lapsed, grants)), None)
+        return next(filter(None, map(authority.warden.lapsed, grants)), None)
 
     async def tools(self) -> dict[str, Tool]:
         found: dict[str, Tool] = {}

@@ -14,7 +14,7 @@ from longrein.core.hosts import LOOPBACK
 NO_TOKEN = "This needs the console's token. Open the address that `longrein console` printed; it is new at each start."
 
 
-class Admission:
+class Access:
     def __init__(self, names: Iterable[str]) -> None:
         self.token = secrets.token_urlsafe(24)
         # A browser is opened with this, because other users of the machine can read its command line.
