@@ -2,15 +2,19 @@
 
 import os
 import signal
-from contextlib import closing
+from contextlib import closing, suppress
 
 from longrein.settings.places import Places
 from longrein.store import Store, packing
 
 
-def kept(scratch):
+def kept(scratch, folder=""):
     """Every file of the home folder, the ledger unpacked, and all that the model was sent."""
-    return b"\n".join([*(path.read_bytes() for path in scratch.home.rglob("*") if path.is_file()), recorded(scratch)])
+    files = []
+    for path in (scratch.home / folder).rglob("*"):
+        with suppress(OSError):  # A folder, a socket, or what a live supervisor has just removed.
+            files.append(path.read_bytes())
+    return b"\n".join([*files, recorded(scratch)])
 
 
 def recorded(scratch):

@@ -14,8 +14,10 @@ from longrein import runners
 from longrein.settings import extensions
 from longrein.settings.places import Places
 from longrein.settings.roles import Roles
+from longrein.store import packing
 from longrein.testing import Reply, call, finish
 from tests.calc import CHECK, DONE, FIX, GIVE_UP, WRONG_FIX, role, run, shell
+from tests.remains import kept
 
 
 def held(scratch, *before):
@@ -104,7 +106,7 @@ def test_a_key_from_login_is_used_and_stays_out_of_the_state(scratch, model, tmp
     assert scratch.cli("login", "anthropic", input=f"{model.key}\n").returncode == 0
     run(scratch, [FIX, DONE], exit=0)
     assert stat.S_IMODE((tmp_path / "key").stat().st_mode) == 0o600
-    assert not [path for path in scratch.home.rglob("*") if path.is_file() and model.key.encode() in path.read_bytes()]
+    assert model.key.encode() not in kept(scratch)
     scratch.env["ANTHROPIC_BASE_URL"] = f"{model.url}/elsewhere"
     assert "no key" in scratch.cli("run", "x").stderr
 
@@ -202,7 +204,7 @@ def test_apply_changes_nothing_on_a_conflict(scratch):
 @pytest.mark.parametrize(
     "tampering",
     [
-        "UPDATE events SET body = CAST(replace(body, 'failed', 'passed') AS BLOB) WHERE kind = 'checked'",
+        "UPDATE events SET body = CAST('=' || replace(unpacked(body), 'failed', 'passed') AS BLOB)",
         "DELETE FROM events WHERE kind = 'returned'",
         "DELETE FROM events WHERE kind = 'ended'",
         "UPDATE blobs SET data = CAST('=forged' AS BLOB)",
@@ -212,7 +214,9 @@ def test_apply_changes_nothing_on_a_conflict(scratch):
 def test_audit_finds_any_change_to_the_evidence(scratch, tampering):
     id = run(scratch, [WRONG_FIX, DONE], exit=1)["id"]
     assert scratch.json("audit", id, exit=0)["ok"]
-    apsw.Connection(str(scratch.home / "state/longrein.db")).execute(tampering)
+    db = apsw.Connection(str(scratch.home / "state/longrein.db"))
+    db.create_scalar_function("unpacked", packing.unpack)
+    db.execute(tampering)
     assert scratch.json("audit", id, exit=1)["problems"]
 
 

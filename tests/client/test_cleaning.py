@@ -6,6 +6,7 @@ from longrein.client import Client
 from longrein.store import packing
 from longrein.testing import call, finish
 from tests.calc import DONE, FIX, run, shell
+from tests.remains import kept
 from tests.supervisor import crashing
 
 SECRET = "quetzalcoatlus"
@@ -26,7 +27,7 @@ def test_what_a_cancelled_task_committed_or_left_untracked_outlasts_gc(scratch, 
     commit = shell("echo one > committed.txt; git add .; git commit -qm Work")
     model.script([commit, shell(f"echo two > untracked.txt; exec -a {marker} sleep 600")])
     id = scratch.json("run", "Work", "--no-check", "-d", exit=0)["id"]
-    scratch.until(lambda: [p for p in crashing.processes_naming(marker) if p.name() == "sleep"])
+    scratch.until(lambda: crashing.processes_naming(marker, program="sleep"))
     scratch.json("gc", exit=0)
     assert scratch.json("cancel", id, exit=0)["files"] == ["committed.txt", "untracked.txt"]
     assert not crashing.processes_naming(marker)
@@ -41,8 +42,14 @@ def test_purge_erases_every_trace_of_one_task_and_nothing_of_another(scratch, mo
     model.script([FIX, call("write", path=f"{SECRET}.txt", content=SECRET), finish("gave_up", SECRET)])
     id = scratch.json("run", f"Keep {SECRET}", "--check", f"echo {SECRET}", "--key", SECRET, exit=3)["id"]
     assert len(files_holding(scratch.home, SECRET)) > 2
+    with Client(home=scratch.home) as client:
+        rows = [body for (body,) in client.store.db.execute("SELECT body FROM events")]
+    compressed = [
+        body[-24:] for body in rows if SECRET.encode() in packing.unpack(body) and SECRET.encode() not in body
+    ]
+    assert [end for end in compressed if end in kept(scratch)]
     purged = scratch.json("purge", id, exit=0)
-    assert not files_holding(scratch.home, SECRET)
+    assert not files_holding(scratch.home, SECRET) and not [end for end in compressed if end in kept(scratch)]
     assert (purged["outcome"], purged["usage"]["requests"]) == ("gave_up", 3)
     assert scratch.json("audit", id, exit=0)["purged"] == 1
     assert scratch.json("audit", other, exit=0)["ok"] and "a + b" in scratch.cli("diff", other).stdout
@@ -71,9 +78,9 @@ def test_commits_that_the_agent_made_are_kept_even_if_their_files_are_gone(scrat
     scratch.until(lambda: "sleep 600" in str(scratch.events(id, "call_started")))
     assert scratch.json("cancel", id, exit=0)["files"] == []
     scratch.json("gc", exit=0)
-    (kept,) = scratch.events(id, "committed")
-    assert kept["subjects"] == ["Try an idea"] and scratch.json("audit", id, exit=0)["ok"]
-    (scratch.home / "kept.mbox").write_text(kept["content"])
+    (saved,) = scratch.events(id, "committed")
+    assert saved["subjects"] == ["Try an idea"] and scratch.json("audit", id, exit=0)["ok"]
+    (scratch.home / "kept.mbox").write_text(saved["content"])
     scratch.git("am", str(scratch.home / "kept.mbox"))
     assert scratch.git("log", "--format=%s").splitlines() == ["Try an idea", "Add files"]
     assert (scratch.repo / "idea.txt").read_text() == "draft\n"

@@ -9,6 +9,7 @@ import pytest
 
 from longrein.testing import Error, Reply, ScriptedModel, Silence, call, finish
 from tests.calc import CHECK, role
+from tests.supervisor.crashing import processes_naming
 from tests.verbs.toy import running, supervisor
 
 TOOLS = Path(__file__).parents[2] / ".tools"
@@ -123,9 +124,9 @@ def test_cancelling_leaves_no_process(scratch, hands):
     turns = [hands.shell(f"setsid sh -c 'sleep 600; : {mark}' & echo started"), Silence(60)]
     id = start(scratch, hands, turns)
     scratch.until(lambda: running(f"sh -c sleep 600; : {mark}"))
-    boxes = [child for child in supervisor(scratch, id).children() if child.name() == "bwrap"]
+    boxes = processes_naming("", supervisor(scratch, id).children(), "bwrap")
     processes = [process for box in boxes for process in box.children(recursive=True)]
-    assert any(hands.name in " ".join(process.cmdline()) for process in processes)
+    assert processes_naming(hands.name, processes)
     scratch.cli("cancel", id)
     assert scratch.json("wait", id, exit=1)["outcome"] == "cancelled"
     assert [process for process in processes if process.is_running()] == []

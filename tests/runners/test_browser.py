@@ -11,13 +11,13 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from urllib.parse import quote_plus
 
-import psutil
 import pytest
 
 from longrein.testing import call, finish
 from tests.admin_site import PASSWORD, USER
 from tests.calc import role
 from tests.remains import kept, kill_supervisor
+from tests.supervisor.crashing import alive, descendants, processes_naming, supervisor_pid
 
 pytestmark = pytest.mark.slow
 
@@ -153,8 +153,7 @@ def browse(scratch, host, script, *options, exit):
 
 
 def browsers(scratch):
-    supervisor = psutil.Process(int((scratch.home / "state/supervisor.pid").read_text()))
-    return [child for child in supervisor.children(recursive=True) if "chromium" in child.name()]
+    return processes_naming("", descendants(supervisor_pid(scratch)), "chromium")
 
 
 def test_log_in_by_hand_confirm_on_the_page_verify_and_run_it_again_with_no_model(empty, model, person, admin):
@@ -188,7 +187,7 @@ def test_a_kill_just_after_the_submit_leaves_one_record(empty, model, person, ad
     old = browsers(empty)
     kill_supervisor(empty)
     (admin.folder / "stall").unlink()
-    assert old and empty.until(lambda: not any(map(is_alive, old)))
+    assert old and empty.until(lambda: not any(map(alive, old)))
 
     # The model is told, and tries again all the same. Even a role that needs no confirmation cannot do that alone.
     task = person.logs_in(empty.json("wait", task["id"], exit=4))
@@ -196,13 +195,6 @@ def test_a_kill_just_after_the_submit_leaves_one_record(empty, model, person, ad
     assert task["request"]["topic"] == "effect_unknown"
     empty.json("reject", task["id"])
     assert empty.json("wait", task["id"], exit=0)["verified"] and len(admin.orders) == 1
-
-
-def is_alive(process):
-    try:
-        return process.status() != psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return False
 
 
 def test_no_kind_of_request_reaches_a_host_that_is_not_listed(empty, model):
@@ -286,12 +278,12 @@ def test_a_window_is_held_for_a_bounded_time_and_outlives_neither_supervisor_nor
         empty.json("approve", id)
         assert empty.json("wait", id, exit=4)["waiting_on"] == "Is this the right shop?"
         assert "window was lost" in model.requests[1].last and (held := browsers(empty))
-        assert empty.cli("down").returncode == 0 and empty.until(lambda: not any(map(is_alive, held)))
+        assert empty.cli("down").returncode == 0 and empty.until(lambda: not any(map(alive, held)))
         empty.json("approve", id)
         empty.json("wait", id, exit=4)
         held = empty.until(lambda: browsers(empty))
         empty.json("cancel", id)
-        empty.until(lambda: not any(map(is_alive, held)))
+        empty.until(lambda: not any(map(alive, held)))
 
 
 def test_saved_steps_go_on_after_the_last_change_and_say_which_one_failed(empty):

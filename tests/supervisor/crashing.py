@@ -71,12 +71,12 @@ def wait_until_up(scratch, client):
     scratch.until(lambda: is_up(client.places))
 
 
-def processes_naming(text):
-    """The live processes with this in their command line."""
+def processes_naming(text, among=None, program=""):
+    """The live processes with this in their command line. Any of them may end while it is looked at."""
     found = []
-    for process in psutil.process_iter():
+    for process in psutil.process_iter() if among is None else among:
         with suppress(psutil.Error):
-            if any(text in word for word in process.cmdline()):
+            if any(text in word for word in process.cmdline()) and program in process.name():
                 found.append(process)
     return found
 

@@ -12,6 +12,7 @@ from longrein.client import Client
 from longrein.supervisor.outbox import Outbox
 from longrein.testing import call, finish
 from tests.calc import CHECK, DONE, FIX, role, run, shell
+from tests.remains import kept
 from tests.served import served
 
 SECRET = "hook-3f9a61c2"
@@ -86,9 +87,7 @@ def test_a_notification_that_fails_blocks_nothing_and_is_sent_after_a_restart(sc
     scratch.json("down")
     assert sorted(titles(receiver)) == ["Delivered: Fix add", "Gave up: Fix add"]
     assert "to notify.urls[0]: it was not accepted" in (scratch.home / "state/supervisor.log").read_text()
-    assert not [
-        path for path in (scratch.home / "state").rglob("*") if path.is_file() and SECRET.encode() in path.read_bytes()
-    ]
+    assert SECRET.encode() not in kept(scratch, "state")
 
 
 def test_addresses_can_be_tried_and_only_the_user_sets_them(scratch, receiver):

@@ -12,6 +12,7 @@ from longrein.supervisor import claims
 from longrein.supervisor.connection import is_up
 from longrein.testing import call
 from tests.calc import CHECK, DONE, FIX, GIVE_UP, role, shell
+from tests.remains import kept
 from tests.supervisor import crashing
 from tests.supervisor.crashing import POSTER, Gate, contract_for, effects, launched, queue, run_until
 
@@ -37,15 +38,14 @@ def test_a_killed_supervisor_comes_back_by_itself_with_its_keys(scratch, model, 
     scratch.until(lambda: client.get(id).ended or client.get(id).request)
     assert client.get(id).outcome == "delivered" and len(events(client, id, e.Lapsed)) == 2
     assert [request.turn for request in model.requests].count(0) == 1
-    files = (path for path in scratch.home.rglob("*") if path.is_file())
-    assert not [path for path in files if model.key.encode() in path.read_bytes()]
+    assert model.key.encode() not in kept(scratch)
 
 
 def test_an_interrupted_command_is_rolled_back_and_not_run_again(scratch, model, client):
     marker = f"sleep 600.{os.getpid()}"
     model.script([FIX, shell(f"echo half > half.txt; exec -a '{marker}' sleep 600"), shell("ls"), DONE])
     id = submit(scratch)
-    scratch.until(lambda: [p for p in crashing.processes_naming(marker) if p.name() == "sleep"])
+    scratch.until(lambda: crashing.processes_naming(marker, program="sleep"))
     crashing.kill_supervisor(scratch)
     assert scratch.json("wait", id, exit=0)["files"] == ["calc.py"]
     assert "was not run again" in model.requests[2].last and "background processes are gone" in model.requests[2].last
