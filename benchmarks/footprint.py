@@ -36,7 +36,7 @@ def memory_mb(made: Scratch, count: int, first: Call, end: Call | str, start: Ca
 
 
 def sessions(count: int) -> Iterator[Row]:
-    with scratch(keep=True) as made:
+    with scratch() as made:
         made.commit({"notes.txt": ""})
         made.write({"config.toml": f"slots = {count}\n"}, under=made.home)
         others = []
@@ -58,18 +58,22 @@ def sessions(count: int) -> Iterator[Row]:
         theirs = memory_mb(made, count, peers.codex_shell("true"), "Done.", start_codex)
         for process in others:
             process.wait()
-        their_request = made.model.requests[0].size / 1000
-        made.model.requests.clear()
         ours = memory_mb(made, count, call("shell", command="true"), finish("gave_up"), start_longrein)
         yield Row(f"Memory for each of {count} waiting sessions", ours, "MB", 1 / 4, "codex exec", theirs)
-        yield Row(
-            "First request of the default role",
-            made.model.requests[0].size / 1000,
-            "KB",
-            1 / 2,
-            "codex exec",
-            their_request,
-        )
+
+
+def first_request() -> Row:
+    def kilobytes(start: Callable[[Scratch], object]) -> float:
+        with scratch(keep=True) as made:
+            made.commit({"notes.txt": ""})
+            made.model.script(["Done."] * 9)
+            start(made)
+            # Some first ask for a title, with no tools.
+            return next(request.size for request in made.model.requests if request.verbs) / 1000
+
+    ours = kilobytes(lambda made: made.cli("run", "Do the task", "--no-check"))
+    theirs = {"codex exec": kilobytes(lambda made: peers.codex(made).wait()), "opencode": kilobytes(peers.opencode)}
+    return Row("First request of the default role", ours, "KB", 1 / 2, *min(theirs.items(), key=lambda peer: peer[1]))
 
 
 def workspaces(files: int) -> Iterator[Row]:
@@ -97,6 +101,7 @@ def workspaces(files: int) -> Iterator[Row]:
 
 def measure(scale: float = 1.0) -> Iterator[Row]:
     yield from sessions(int(100 * scale))
+    yield first_request()
     yield from workspaces(int(30_000 * scale))
 
 

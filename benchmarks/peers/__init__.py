@@ -1,5 +1,6 @@
 """Runs the peers that `bin/bench` installed: each with an empty environment and a dummy key."""
 
+import json
 import subprocess
 from pathlib import Path
 
@@ -35,6 +36,17 @@ def codex(scratch: Scratch, home: str = "codex") -> subprocess.Popen[bytes]:
 def codex_shell(command: str) -> Call:
     """Without a login shell, which is Codex's quickest way, and what Longrein does."""
     return call("exec_command", cmd=command, login=False)
+
+
+def opencode(scratch: Scratch) -> None:
+    """Runs `opencode run` to its end, with its own prompt and tools."""
+    options = {"baseURL": f"{scratch.model.url}/v1", "apiKey": scratch.model.key}
+    provider = {"npm": "@ai-sdk/openai-compatible", "options": options, "models": {"any": {}}}
+    config = {"provider": {"scripted": provider}, "model": "scripted/any", "small_model": "scripted/any"}
+    env = _environment(scratch) | {"OPENCODE_CONFIG_CONTENT": json.dumps(config)}
+    env |= {f"OPENCODE_DISABLE_{part}": "1" for part in ("AUTOUPDATE", "MODELS_FETCH", "DEFAULT_PLUGINS")}
+    argv = [PEERS / "node_modules/.bin/opencode", "run", "Do the task"]
+    subprocess.run(argv, cwd=scratch.repo, env=env, input=b"", capture_output=True, check=True)
 
 
 def python(scratch: Scratch, script: str, *args: object) -> str:
