@@ -16,6 +16,7 @@ from benchmarks.stopwatch import FLAT, IMAGE, LINEAR, Stopwatch, left_out
 from longrein.client import Client
 from longrein.testing import Request, call, finish
 from longrein.testing.script import Turn
+from longrein.trees.git import Git
 from tests.calc import CALC, CHECK, DONE, FIX, GIVE_UP, role, shell
 from tests.github import GitHub
 from tests.served import served
@@ -68,7 +69,7 @@ def errands(watch: Stopwatch, growth: float) -> None:
     watch.time(FLAT, "eval")
     with GitHub(made) as github:
         github.file_issue("add subtracts", labels=["agent"])
-        watch.time(growth, "intake", "--label", "agent", "--role", "builder", "--deliver", "branch")
+        watch.time(growth, "intake", "--label", "agent", "--role", "builder", "--check", CHECK)
     watch.time(growth, "schedule add", "yearly", "0 0 1 1 *", "--", "run", "Fix add")
     watch.time(FLAT, "schedule")
     watch.time(FLAT, "schedule remove", "yearly")
@@ -160,7 +161,9 @@ def source_tree(watch: Stopwatch, files: int) -> None:
         shutil.copy(path, copy)
     made.write(CALC)
     made.git("add", ".")
-    made.git("-c", "gc.auto=0", "commit", "--quiet", "-m", "Import")
+    # Long ago, as in a real project: a review reads the commits that are newer than its tasks.
+    earlier = Git(made.repo, HOME=made.env["HOME"], GIT_COMMITTER_DATE=f"@{int(time.time() - MONTH_S)} +0000")
+    earlier("commit", "--quiet", "-m", "Import", config={"gc.auto": "0"})
     made.model.script([call("list"), call("search", pattern="def add"), FIX, shell(CHECK), DONE])
     watch.run(LINEAR, "Fix add", "--check", CHECK, note=", the first")
     id = watch.run(LINEAR, "Fix add", "--check", CHECK)

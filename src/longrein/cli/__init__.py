@@ -12,6 +12,7 @@ import click
 from longrein.cli.output import complain
 from longrein.core.documents import nearest
 from longrein.core.errors import Fault, Problem, StoreFault
+from longrein.core.garbage import GC_EVERY
 from longrein.core.lifecycle import EXIT_BAD_INPUT
 
 
@@ -39,6 +40,7 @@ def longrein() -> None:
 
 
 def main() -> None:
+    gc.set_threshold(GC_EVERY)
     try:
         longrein(prog_name="longrein")
     except Problem as problem:

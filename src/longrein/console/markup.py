@@ -17,6 +17,7 @@ from longrein.core.task import Spend
 from longrein.core.text import counted, duration, one_line, plain
 
 HERE = Path(__file__).parent
+_CODE = re.compile(r"`([^`\n]+)`")
 STYLE, SCRIPT = ((HERE / "static" / name).read_text(encoding="utf-8") for name in ("console.css", "console.js"))
 
 
@@ -59,10 +60,7 @@ def facts(details: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
 
 def prose(text: str) -> Markup:
     """Text in which `this` is shown as code. Nothing else in it means anything."""
-    parts = re.split(r"`([^`\n]+)`", plain(text))
-    return Markup("").join(
-        Markup("<code>%s</code>") % part if at % 2 else escape(part) for at, part in enumerate(parts)
-    )
+    return Markup(_CODE.sub(r"<code>\1</code>", str(escape(plain(text)))))
 
 
 @jinja2.pass_context

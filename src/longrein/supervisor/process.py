@@ -13,6 +13,7 @@ import uvloop
 
 from longrein.core.config import Config
 from longrein.core.errors import Problem
+from longrein.core.garbage import GC_EVERY
 from longrein.environment import locks, workspace
 from longrein.settings.fleet import fleet_config
 from longrein.settings.places import Places
@@ -24,8 +25,6 @@ THREADS = 32
 MAX_OPEN_FILES = 65_536
 # A keeper brings the keys of every queued task in one knock.
 MAX_KNOCK_BYTES = 2**28
-# New objects between two looks for cycles. At Python's 700, looking takes a tenth of a busy supervisor's time.
-GC_EVERY = 10_000
 
 
 def serve(places: Places, *, stay: bool) -> bool:
