@@ -142,7 +142,7 @@ def test_the_user_confirms_the_intent_before_anything_starts(scratch, model, con
 
 def test_plan_writes_a_file_that_runs_and_runs_none_of_it_itself(scratch, model):
     circle = {"nodes": [node("a", "a", type="research")]}
-    model.script([call("plan", workflow=circle), call("plan", workflow=PLAN)], when="Mend it")
+    model.script([call("plan", workflow=circle), call("plan", workflow=PLAN)], when="# Task\nMend it")
     planned = scratch.json("plan", "Mend it", exit=0)
     assert planned["children"] == [] and "cycle" in model.requests[1].last and scratch.git("status", "-s") == ""
     model.script([APPROVE])
@@ -175,3 +175,11 @@ def test_a_tree_that_reaches_its_depth_limit_parks_and_goes_deeper_only_when_app
     scratch.json("approve", deepest["id"], exit=0)
     scratch.json("wait", task["id"], exit=4)
     assert "4 levels" in scratch.json("inbox")[0]["waiting_on"] and len(model.requests) == 5
+
+
+def test_a_replan_must_keep_a_nested_review_that_objected(scratch, model):
+    model.script([OBJECT], when="Judge")
+    nested = node("qa", workflow={"nodes": [node("review", type="review", goal="Judge")]})
+    plans = [call("plan", workflow={"nodes": [only]}) for only in (nested, node("other", command="true"))]
+    coordinate(scratch, [*plans, GIVE_UP], exit=3)
+    assert "must keep the review `qa`" in model.requests[-1].last

@@ -259,3 +259,52 @@ def test_what_the_agents_of_a_list_said_reaches_its_dependents(scratch, model):
     nodes = [node("each", type="research", for_each=["a", "b"])]
     nodes.append(node("tell", "each", env={"SAID": "each.result"}, command='echo "$SAID"'))
     assert flow(scratch, nodes, exit=0)["result"]["tell"] == ["It is fine.", "It is fine."]
+
+
+def test_what_only_looks_like_a_number_or_a_switch_stays_as_it_was_written(scratch):
+    text = """
+    nodes:
+      - {id: each, for_each: [3.10, no, 010, 7, {on: 1.50}], command: 'echo "<$ITEM>"'}
+      - {id: version, command: echo 1.10}
+      - {id: count, command: echo 3, result: {type: string}}
+      - {id: quiet, command: "true"}
+      - {id: none, for_each: [], command: "false"}
+      - id: after
+        depends_on: [none, quiet]
+        when: length(none.result) == `0` && quiet.result == ''
+        command: echo 2.5
+    """
+    scratch.write({"workflows/odd.yaml": text}, under=scratch.home)
+    result = scratch.json("run", "--workflow", "odd", "--no-check", exit=0)["result"]
+    assert result["each"] == ["<3.10>", "<no>", "<010>", "<7>", '<{"on":"1.50"}>']
+    assert [result[id] for id in ("version", "count", "after")] == ["1.10", "3", 2.5]
+
+
+def test_a_slip_deep_in_a_condition_never_skips_a_branch(scratch):
+    scan = node("scan", command="""echo '{"tests": {"status": "red"}}'""")
+    typed = scan | {"result": {"properties": {"tests": {"properties": {"status": {"enum": ["red", "green"]}}}}}}
+    slips = ("statsu == 'red'", "status == 'rde'")
+    gates = [node("gate", "scan", when=f"scan.result.tests.{test}", command="false") for test in slips]
+    assert "`statsu`" in flow(scratch, [scan, gates[0]], exit=1)["summary"]
+    for gate, words in zip(gates, ("did you mean `status`", "red, green"), strict=True):
+        done = scratch.cli("run", "--workflow", written(scratch, [typed, gate]))
+        assert done.returncode == 2 and words in done.stderr
+
+
+def test_a_review_that_objected_is_not_skipped_by_its_own_condition(scratch, model):
+    def stubborn(request):
+        return finish("no_change") if "earlier attempt" in request.opening else [FIX, DONE]
+
+    model.script(stubborn, when="Write")
+    model.script([OBJECT], when="Judge")
+    review = node("review", "code", type="review", goal="Judge", when="code.outcome == 'delivered'", on_failure="code")
+    task = flow(scratch, [node("code", type="implementation", goal="Write"), review], exit=1)
+    assert "asks for changes" in task["summary"] and not task["branch"]
+
+
+def test_optional_lifts_no_objection_and_no_conflict_that_is_nested(scratch, model):
+    model.script([OBJECT])
+    inner = {"nodes": [node("review", type="review")]}
+    assert "asks for changes" in flow(scratch, [node("qa", workflow=inner, optional=True)], exit=1)["summary"]
+    racing = node("each", for_each=["x", "y"], command="echo $ITEM > f", optional=True)
+    assert flow(scratch, [racing], policies={"on_conflict": "stop"}, exit=1)["cause"] == "conflict"

@@ -153,6 +153,8 @@ def widenings(role: Role, ceiling: Role) -> list[str]:
             found.append(f"declares {name}: {msgspec.json.encode(verb).decode()}")
     found += [f"no longer asks first: {verb}" for verb in ceiling.ask_first if verb not in role.ask_first]
     found += [f"no longer checks: {check}" for check in ceiling.checks if check not in role.checks]
+    if ceiling.models and not (role.models and set(role.models) <= set(ceiling.models)):
+        found.append(f"model: {', '.join(role.models) or 'the default'}")
     if ceiling.reproduce and not role.reproduce:
         found.append("no longer reproduces the fault")
     if role.prometheus and role.prometheus != ceiling.prometheus:

@@ -1,5 +1,6 @@
 """Reads the TOML, YAML and JSON files that people write."""
 
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,10 @@ from longrein.core.errors import Problem
 MAX_BYTES = 16 * 2**20
 MAX_VALUES = 1_000_000
 MAX_DEPTH = 64
+# The keys that hold the user's own values, and not settings.
+_DATA = ("for_each", "item", "enum", "const")
+_GUESSED = (":bool", ":int", ":float", ":timestamp")
+_PLAIN = re.compile(r"true|false|-?(0|[1-9]\d*)(\.(0|\d*[1-9]))?", re.IGNORECASE)
 
 
 def load(path: Path) -> dict[str, Any]:
@@ -57,6 +62,7 @@ def _yaml(text: str) -> Any:
     class Loader(yaml.CSafeLoader):
         def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> Any:
             _unique([(key.value, None) for key, _ in node.value if isinstance(key, yaml.ScalarNode)])
+            _keep_as_written([key for key, _ in node.value] + [v for key, v in node.value if key.value in _DATA])
             return super().construct_mapping(node, deep)
 
     try:
@@ -68,6 +74,18 @@ def _yaml(text: str) -> Any:
         return _bounded(yaml.load(text, Loader))
     except yaml.YAMLError as error:
         raise ValueError(str(error).replace('in "<unicode string>", ', "at ")) from None
+
+
+def _keep_as_written(nodes: list[Any]) -> None:
+    """YAML would read the version 3.10 as 3.1, and the country `no` as false."""
+    seen = set()
+    for node in nodes:
+        if isinstance(node.value, str):
+            if node.tag.endswith(_GUESSED) and not _PLAIN.fullmatch(node.value):
+                node.tag = "tag:yaml.org,2002:str"
+        elif node not in seen:
+            seen.add(node)
+            nodes += (item[1] if isinstance(item, tuple) else item for item in node.value)
 
 
 def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """Finds a workflow: a file, or by name the project's, else the user's, else a built-in one."""
 
+import os
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -26,12 +27,12 @@ class Workflows:
         self._nodes = 0
 
     def find(self, written: str, folder: Path) -> Path:
-        path = folder / Path(written).expanduser()
+        path = folder / os.path.expanduser(written)
         if path.suffix.lower() in SUFFIXES or "/" in written:
             return path
         if written.lower() in self.named:
             return self.named[written.lower()]
-        if path.is_file():
+        if os.path.isfile(path):
             return path
         raise Problem(f"There is no workflow file or name `{written}`{nearest(written, self.named)}")
 

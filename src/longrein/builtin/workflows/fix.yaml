@@ -36,9 +36,10 @@ nodes:
   - id: suite
     title: Run the whole suite
     type: test
+    role: {extends: tester, write: [], outcomes: [answered, no_change, gave_up, denied]}
     depends_on: [implement]
     on_failure: implement
-    goal: Run the whole test suite on the fix, and report what fails. Add nothing.
+    goal: Run the whole test suite on the fix, and report what fails.
 
   - id: review
     title: Review the fix

@@ -58,10 +58,13 @@ def command(
         if not as_json and not task.ended:
             field("then", f"longrein plan --from {task.id}")
         sys.exit(exit_code(task))
-    path = workflows.save(client.places, f"plan-{task.id}", task.result, output)
+    contract = client.store.contract(task)
+    path = workflows.save(client.places, f"plan-{task.id}", {"goal": contract.goal} | task.result, output)
     if as_json:
         say_json(client.report(task) | {"path": str(path)})
         return
     say("\n", path.read_text())
     field("written", str(path))
-    say(Styled("next      ", dim=True), Styled(f"longrein run --workflow {shlex.quote(str(path))}", bold=True))
+    forbidden = (word for text in contract.forbid for word in ("--forbid", text))
+    next_step = shlex.join(("longrein", "run", "--workflow", str(path), *forbidden))
+    say(Styled("next      ", dim=True), Styled(next_step, bold=True))

@@ -28,7 +28,7 @@ def draft(places: Places, config: Config, where: Location, asked: Submission, *,
     """The contract, still without its snapshot. A `keyless` one is only for looking at."""
     goal = "" if asked.workflow and not asked.goal.strip() else checked_goal(asked.goal)
     catalogue, path = Roles(places, where.root), os.environ.get("PATH", os.defpath)
-    goal, role, input = _subject(places, where, catalogue, asked, goal)
+    goal, role, input = _subject(places, where, catalogue, asked, goal, keyless)
     role = with_real_sources(_with_options(role, asked), where.root, where.folder, asked.sources)
     roles = catalogue.closure(role.delegates)
     roles = {name: with_real_sources(other, where.root, where.folder) for name, other in roles.items()}
@@ -99,12 +99,14 @@ def _destination(config: Config, where: Location, asked: Submission, keyless: bo
     return msgspec.structs.replace(to, issue=int(asked.issue) if asked.issue else None)
 
 
-def _subject(places: Places, where: Location, roles: Roles, asked: Submission, goal: str) -> tuple[str, Role, Any]:
+def _subject(
+    places: Places, where: Location, roles: Roles, asked: Submission, goal: str, keyless: bool
+) -> tuple[str, Role, Any]:
     """The goal, the role and the runner's input."""
     if asked.workflow:
         if asked.role != DEFAULT_ROLE:
             raise Problem("Give either --role or --workflow, not both: a workflow names its own roles.")
-        return workflows.prepare(places, where, roles, asked.workflow, goal)
+        return workflows.prepare(places, where, roles, asked.workflow, goal, keyless=keyless)
     role = roles.get(asked.role)
     if asked.plan_only:
         if "plan" not in role.verbs:
@@ -117,7 +119,7 @@ def _with_options(role: Role, asked: Submission) -> Role:
     if asked.chat:
         if role.runner not in ("agent", "chat"):
             raise Problem(f"The role {role.name} cannot chat: its runner is `{role.runner}`, not `agent`.")
-        role = msgspec.structs.replace(role, runner="chat")
+        role = msgspec.structs.replace(role, runner="chat", outcomes=tuple(dict.fromkeys((*role.outcomes, "answered"))))
     limits = msgspec.structs.replace(role.limits, usd=asked.budget or role.limits.usd)
     if asked.agent:
         # A login is granted to one agent, and does not pass to another.

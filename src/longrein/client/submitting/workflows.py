@@ -17,7 +17,7 @@ from longrein.core.workflow.handover import Handover, planner_role, startable, w
 from longrein.core.workflow.validation import role_of, validate
 from longrein.environment.snapshot import Location
 from longrein.settings import trust
-from longrein.settings.places import Places
+from longrein.settings.places import BUILTIN, Places
 from longrein.settings.roles import Roles
 from longrein.settings.workflows import Workflows
 
@@ -31,11 +31,15 @@ class Prepared(NamedTuple):
     input: Handover
 
 
-def prepare(places: Places, where: Location, catalogue: Roles, written: str | dict[str, Any], goal: str) -> Prepared:
+def prepare(
+    places: Places, where: Location, catalogue: Roles, written: str | dict[str, Any], goal: str, *, keyless: bool
+) -> Prepared:
     found, folder = Workflows(places, where.root), where.root / where.folder
     if isinstance(written, str):
         path = found.find(written, folder)
         workflow, place, title = found.load(path), written, f"Run the workflow {path.stem}"
+        if path.is_relative_to(BUILTIN) and not (goal or keyless):
+            raise Problem(f"The workflow `{written}` needs a goal: say what is wrong.")
     else:
         workflow, place = found.whole(parse(written, "The workflow"), folder), "The workflow"
         title = "Run a workflow"

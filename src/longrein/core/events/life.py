@@ -106,6 +106,11 @@ class NodeEnded(Event, frozen=True):
     base: str | None = None
     merged: str | None = None
 
+    @property
+    def objects(self) -> bool:
+        """Whether a review asked for changes, here or beneath. A failed check of the merged work is no review."""
+        return self.cause == "check_failed" and bool(self.child or self.final)
+
 
 class Decided(Event, frozen=True):
     """What is done about a failed node or, with none, after a review of the whole. With no `by`, the policy chose."""

@@ -71,6 +71,11 @@ class Node(Part, frozen=True):
         return self.role_name == TYPES["review"]
 
     @property
+    def holds_review(self) -> bool:
+        inside = self.workflow.nodes if isinstance(self.workflow, Workflow) else ()
+        return self.reviews or any(node.holds_review for node in inside)
+
+    @property
     def jump(self) -> str | None:
         return None if self.on_failure in POLICIES else self.on_failure
 
@@ -169,10 +174,14 @@ class Workflow(Part, frozen=True):
         return [name for name in dict.fromkeys(names) if name]
 
     def binding_reviews(self) -> set[str]:
-        """The reviews that are sure to run, and that must approve."""
+        """The nodes with a review that is sure to run, and that must approve."""
         handlers = self.handlers()
         sure = (node for node in self.nodes if not node.when and node.for_each is None and not node.optional)
-        return {node.id for node in sure if node.reviews and node.id not in handlers}
+        return {
+            node.id
+            for node in sure
+            if node.reviews or (isinstance(node.workflow, Workflow) and node.workflow.binding_reviews())
+        } - handlers
 
     def attempts(self, node: Node) -> int:
         return node.max_attempts or self.policies.max_attempts or (LOOP_ATTEMPTS if node.jump else 1)

@@ -63,7 +63,7 @@ class Graph:
         self.calling = self.fell_short = False
         # The nodes whose last attempt failed, under this plan or an earlier one.
         self.failures: dict[str, e.NodeEnded] = {}
-        # The reviews of binding plans whose last word was to ask for changes.
+        # The nodes of binding plans with a review whose last word was to ask for changes.
         self.objectors: set[str] = set()
         self.steers: list[e.Steered] = []
         self.done_since_review, self.reviewed_at = 0, 0.0
@@ -161,9 +161,9 @@ class Graph:
         self.running.pop(event.child or "", None)
         self.unjudged.pop(event.child or "", None)
         vertex.ended, vertex.work, self.returned = event, self.work_for(vertex), None
-        if vertex.node.reviews and event.status == "done":
-            self.objectors.discard(event.node)
-        elif vertex.node.reviews and event.cause == "check_failed" and self.plan and self.plan.binding:
+        if event.status == "done" and event.node in self.objectors and vertex.node.holds_review:
+            self.objectors.remove(event.node)
+        elif event.objects and vertex.node.holds_review and self.plan and self.plan.binding:
             self.objectors.add(event.node)
         if event.merged:
             self.changes.append(Change(event, event.merged, vertex.work))

@@ -1,7 +1,7 @@
 """Finds all that is wrong with a workflow before any of it runs. Each error names its place."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
 from itertools import islice
@@ -15,7 +15,7 @@ from longrein.core.errors import Problem
 from longrein.core.lifecycle import Outcome
 from longrein.core.role import Role, inherit, widenings
 from longrein.core.text import some
-from longrein.core.workflow import KINDS, MAX_NESTING, MAX_NODES, POLICIES, Node, Workflow, expressions
+from longrein.core.workflow import KINDS, MAX_NESTING, MAX_NODES, POLICIES, TYPES, Node, Workflow, expressions
 
 MAX_ERRORS = 20
 # With any of these, a schema's `properties` are not all the fields that it describes.
@@ -43,8 +43,8 @@ def role_of(node: Node, roles: Mapping[str, Role]) -> Role:
         role = inherit(name, node.role, ceiling, "its role")
         wider = widenings(role, ceiling)
         # The task holds addresses and keys only for the models of the roles that were named.
-        if role.models != ceiling.models and not (role.models and set(role.models) <= set(ceiling.models)):
-            wider.append(f"model: {some(role.models) or 'the default'}")
+        if role.models and not ceiling.models:
+            wider.append(f"model: {some(role.models)}")
         if wider:
             raise Problem(f"its role may only narrow `{name}`, and adds {'; '.join(wider)}.")
     return msgspec.structs.replace(role, result=node.result) if node.result else role
@@ -83,7 +83,8 @@ class _Rules:
 
     def _kind(self, node: Node) -> Iterator[str]:
         kinds = [kind for kind in KINDS if getattr(node, kind) not in (None, False)]
-        if len(kinds) != 1 and kinds != ["role", "command"]:
+        narrows_its_type = isinstance(node.role, dict) and node.role_name == TYPES.get(node.type or "")
+        if len(kinds) != 1 and kinds != ["role", "command"] and not (kinds == ["type", "role"] and narrows_its_type):
             yield f"it must have exactly one of {', '.join(KINDS)}, and has {' and '.join(kinds) or 'none'}."
             return
         if not node.command and (node.env or node.expect != "pass"):
@@ -136,25 +137,24 @@ class _Rules:
                     yield f"`{key}` reads `{id}`, which is not upstream of it; add it to `depends_on`."
                 elif rest and rest[0] not in expressions.FACTS:
                     yield f"`{key}` reads `{id}.{rest[0]}`, and a node has only {', '.join(expressions.FACTS)}."
-                elif rest[1:] and rest[0] == "result" and (fields := self._fields(id)) and rest[1] not in fields:
-                    yield f"`{key}` reads `{rest[1]}`, which the result of `{id}` lacks{nearest(rest[1], fields)}"
+                elif rest[:1] == ["result"]:
+                    for depth, name in enumerate(rest[1:], 1):
+                        if (fields := _fields(self._schema(id, rest[1:depth]))) and name not in fields:
+                            yield f"`{key}` reads `{name}`, which the result of `{id}` lacks{nearest(name, fields)}"
             for path, value in expressions.comparisons(text):
                 if (possible := self._values(*path)) and value not in possible:
                     listed = ", ".join(map(str, possible))
                     yield f"`{key}` compares `{'.'.join(path)}` with `{value}`, and it can only be one of: {listed}."
 
-    def _fields(self, id: str) -> dict[str, Any]:
-        """The fields that a node's result is declared to have, each with its schema. Empty if it may have any."""
+    def _schema(self, id: str, names: Sequence[str]) -> Any:
+        """What is declared of a node's result, or of these nested fields of it."""
         node = self.nodes[id]
         role = self.roles.get(node.role_name or "")
         in_place = node.role.get("result") if isinstance(node.role, dict) else None
-        schema = node.result or in_place or (role and role.result)
-        if node.for_each is not None or not isinstance(schema, dict) or not schema.keys().isdisjoint(_OPEN_ENDED):
-            return {}
-        named, required = schema.get("properties"), schema.get("required", [])
-        if not isinstance(named, dict) or not isinstance(required, list):
-            return {}
-        return {str(name): {} for name in required} | named
+        schema = (node.result or in_place or (role and role.result)) if node.for_each is None else None
+        for name in names:
+            schema = _fields(schema).get(name)
+        return schema
 
     def _values(self, id: str, *rest: str) -> list[Any]:
         """All that this part of a node can be, where that is a closed set."""
@@ -163,8 +163,8 @@ class _Rules:
                 return list(expressions.STATES)
             case ("outcome",):
                 return list(get_args(Outcome))
-            case ("result", name):
-                field = self._fields(id).get(name)
+            case ("result", *names):
+                field = self._schema(id, names)
                 return field["enum"] if isinstance(field, dict) and isinstance(field.get("enum"), list) else []
         return []
 
@@ -204,6 +204,16 @@ class _Rules:
                 above |= found[other][0] | found[other][1]
             found[id] = (1 << number, above)
         return found
+
+
+def _fields(schema: Any) -> dict[str, Any]:
+    """The fields that a schema names, each with its own. Empty if there may be any."""
+    if not isinstance(schema, dict) or not schema.keys().isdisjoint(_OPEN_ENDED):
+        return {}
+    named, required = schema.get("properties"), schema.get("required", [])
+    if not isinstance(named, dict) or not isinstance(required, list):
+        return {}
+    return {str(name): {} for name in required} | named
 
 
 def _schema_errors(schema: dict[str, Any]) -> Iterator[str]:

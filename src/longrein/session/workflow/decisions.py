@@ -50,7 +50,8 @@ def when_idle(session: Session, graph: Graph) -> e.Step | None:
 def _policy(graph: Graph, vertex: Vertex) -> str:
     node, policies = vertex.node, graph.workflow.policies
     if vertex.ended and vertex.ended.cause == "conflict":
-        return "stop" if policies.on_conflict == "stop" else "ask_decision"
+        # One that is final lay in a nested workflow, which has already decided.
+        return "stop" if policies.on_conflict == "stop" or vertex.ended.final else "ask_decision"
     policy = node.on_failure if node.on_failure in POLICIES else policies.on_node_failed
     was_asked = node.for_each is not None and not node.jump and vertex.ended and vertex.ended.child
     return "stop" if policy == "ask_decision" and was_asked else policy or "stop"
@@ -62,7 +63,8 @@ def _by_policy(graph: Graph, vertex: Vertex) -> e.Decided | None:
     assert ended
     spare = vertex.failures < attempts
     if ended.cause == "conflict":
-        if graph.workflow.policies.on_conflict == "resolve" and vertex.failures < max(attempts, LOOP_ATTEMPTS):
+        resolves = graph.workflow.policies.on_conflict == "resolve" and not ended.final
+        if resolves and vertex.failures < max(attempts, LOOP_ATTEMPTS):
             return _again(vertex)
     elif node.jump and ended.child:
         target = graph.vertices[node.jump]

@@ -30,6 +30,8 @@ def of_node(session: Session, vertex: Vertex, reader: Scope | None = None) -> di
     ended = vertex.ended if vertex.state not in ("pending", "running") else None
     child = session.store.get(vertex.child) if vertex.child and ended and ended.status != "skipped" else None
     facts: dict[str, Any] = {"state": vertex.state, "outcome": None, "summary": None, "result": None}
+    if vertex.state == "skipped" and vertex.node.for_each is not None:
+        facts["result"] = []
     if ended and ended.reason:
         facts["reason"] = ended.reason
     if child:

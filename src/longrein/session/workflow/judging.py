@@ -103,16 +103,21 @@ def _as_granted(session: Session, child: Task) -> Contract:
 def _failure(session: Session, vertex: Vertex, child: Task) -> e.NodeEnded | None:
     if child.state == "completed":
         return None
-    node, events = vertex.node, [entry.event for entry in session.store.entries(child.id)]
-    details = [event.details for event in events if isinstance(event, e.Returned)][-1:]
+    node, entries = vertex.node, list(session.store.entries(child.id))
+    details = [entry.event.details for entry in entries if isinstance(entry.event, e.Returned)][-1:]
     details += (refusal.words for refusal in child.refusals[:MAX_REFUSALS])
     # A workflow has spent its own nodes' attempts.
     spent = node.for_each is not None or bool(node.workflow and not node.max_attempts)
     final = spent or child.outcome in ("cancelled", "denied")
     reason = f"{child.cause or child.outcome}: {child.summary}"
-    items = child.result if node.for_each is not None and isinstance(child.result, list) else ()
-    objected = any(isinstance(result, dict) and result.get("verdict") == "request_changes" for result in items)
-    cause: Cause = "check_failed" if objected else "child"
+    cause: Cause = "child"
+    if node.workflow or node.for_each is not None:
+        # A conflict or an objection is no less one for being nested.
+        inside = [other.ended for other in fold(Graph, entries).vertices.values() if other.state == "failed"]
+        if child.cause == "conflict":
+            cause, final = "conflict", True
+        elif any(ended and ended.objects for ended in inside):
+            cause = "check_failed"
     return e.NodeEnded(node.id, "failed", child.id, reason, cause, final, "\n".join(details))
 
 

@@ -29,7 +29,9 @@ async def prepare(session: Session, graph: Graph, vertex: Vertex) -> Child | e.N
     if work != graph.all_work:
         base = await asyncio.to_thread(merging.tree_of, session, graph, work)
     try:
-        if node.when and not _condition(session, graph, node.when):
+        # A review that asked for changes cannot be got past by a condition.
+        objected = node.id in graph.failures and graph.failures[node.id].objects and node.holds_review
+        if node.when and not objected and not _condition(session, graph, node.when):
             return e.NodeEnded(node.id, "skipped", reason=f"`{node.when}` is false.")
         plan = _items(session, graph, node) if node.for_each is not None else node.workflow
         if plan and not isinstance(plan, str) and not plan.nodes:
@@ -153,11 +155,19 @@ def _value(session: Session, graph: Graph, text: str, item: Any = None) -> Any:
         else:
             vertex = graph.vertices[id]
             result = (facts.setdefault(id, hand_back.of_node(session, vertex)))["result"]
-            has_schema = vertex.node.result or vertex.node.reviews
-            fits = not rest[1:] or (isinstance(result, dict) and (has_schema or rest[1] in result))
-            if vertex.state == "done" and rest[:1] == ["result"] and not fits:
-                raise Problem(f"`{text}` reads `{rest[1]}`, which the result of `{id}` lacks: {_shown(result)}.")
+            if vertex.state == "done" and rest[:1] == ["result"] and (name := _lacking(vertex.node, result, rest[1:])):
+                raise Problem(f"`{text}` reads `{name}`, which the result of `{id}` lacks: {_shown(result)}.")
     return expressions.evaluate(text, facts)
+
+
+def _lacking(node: Node, value: Any, names: list[str]) -> str | None:
+    """The first of these nested fields that is not there. A schema may leave one out, and a field may be null."""
+    for name in names:
+        if not isinstance(value, dict) or (name not in value and not (node.result or node.reviews)):
+            return name
+        if (value := value.get(name)) is None:
+            break
+    return None
 
 
 def _shown(value: Any) -> str:
