@@ -102,3 +102,13 @@ def test_a_hostile_document_is_refused_and_the_next_is_read(tmp_path):
         )
     assert isinstance(broken, str) and "unpacks to more" in bomb and "amplification" in laughs
     assert [(passage.text, passage.page) for passage in fine] == [("One\n", 1), ("Two\n", 2)]
+
+
+def test_numbers_read_as_the_document_shows_them():
+    raised = '</w:t></w:r><w:r><w:rPr><w:vertAlign w:val="superscript"/></w:rPr><w:t>6'
+    moved = "</w:t></w:r><w:moveFrom><w:r><w:t>0</w:t></w:r></w:moveFrom><w:r><w:t>"
+    word = docx("3</w:t><w:noBreakHyphen/><w:t>5", moved, " of 10", raised)
+    page = b'<meta charset="iso-8859-1"><p>3-<del>4</del><ins>5</ins> of 10<sup>6</sup>'
+    for suffix, data in ((".docx", word), (".html", page)):
+        assert extraction.passages(suffix, data)[0].text == "3-5 of 10^6\n"
+    assert "It\u2019s 5 €" in extraction.passages(".html", page + b" It\x92s 5 \x80")[0].text

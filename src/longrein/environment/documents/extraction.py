@@ -19,10 +19,12 @@ MAX_CHARACTERS = 10_000_000
 # Long enough to stand alone, and short enough that a match is about one thing.
 PASSAGE = 1200
 
-_BLOCKS = "p,div,li,dt,dd,tr,pre,br,h1,h2,h3,h4,h5,h6,blockquote,section,article,caption"
-_NOT_CONTENT = "script,style,template,noscript,nav,[role=navigation],[hidden],a.headerlink"
+_BLOCKS = "p,div,li,dt,dd,tr,pre,br,h1,h2,h3,h4,h5,h6,blockquote,section,article,caption,summary,option,figcaption"
+_NOT_CONTENT = "script,style,template,noscript,del,nav,[role=navigation],[hidden],a.headerlink"
 _WORD = "{http://schemas.openxmlformats.org/wordprocessingml/2006/main}"
-_IN_WORD = {f"{_WORD}tab": "\t", f"{_WORD}br": "\n", f"{_WORD}p": "\n\n"}
+_IN_WORD = {"tab": "\t", "br": "\n", "cr": "\n", "p": "\n\n", "noBreakHyphen": "-"}
+# Without a mark, ten to the sixth would read as 106.
+_RAISED = {"superscript": "^", "subscript": "_"}
 
 
 class Passage(msgspec.Struct, frozen=True, array_like=True):
@@ -32,7 +34,8 @@ class Passage(msgspec.Struct, frozen=True, array_like=True):
 
 
 def _decoded(data: bytes) -> str:
-    return data.decode(chardet.detect(data, max_bytes=MAX_UNPACKED_BYTES)["encoding"] or "utf-8", "replace")
+    guess = chardet.detect(data, max_bytes=MAX_UNPACKED_BYTES, prefer_superset=True)
+    return data.decode(guess["encoding"] or "utf-8", "replace")
 
 
 def _text(data: bytes) -> Iterator[Passage]:
@@ -48,6 +51,9 @@ def _html(data: bytes) -> Iterator[Passage]:
     for selector, gap in ((_BLOCKS, "\n\n"), ("td,th", "\t")):
         for node in page.css(selector):
             node.insert_after(gap)
+    for tag, mark in zip(("sup", "sub"), _RAISED.values(), strict=True):
+        for node in page.css(tag):
+            node.insert_before(mark)
     yield Passage(page.body.text() if page.body else "")
 
 
@@ -62,8 +68,18 @@ def _word(data: bytes) -> Iterator[Passage]:
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
         if archive.getinfo("word/document.xml").file_size > MAX_UNPACKED_BYTES:
             raise ValueError(f"it unpacks to more than {MAX_UNPACKED_BYTES // 2**20} MB")
-        nodes = ElementTree.fromstring(archive.read("word/document.xml")).iter()
-    yield Passage("".join(node.text or "" if node.tag == f"{_WORD}t" else _IN_WORD.get(node.tag, "") for node in nodes))
+        yield Passage("".join(_in_word(ElementTree.fromstring(archive.read("word/document.xml")))))
+
+
+def _in_word(node: ElementTree.Element) -> Iterator[str]:
+    """As it reads with all tracked changes accepted."""
+    name = node.tag.removeprefix(_WORD)
+    if name == "vertAlign":
+        yield _RAISED.get(node.get(f"{_WORD}val", ""), "")
+    elif name not in ("del", "moveFrom", "pPr", "rPrChange"):
+        yield node.text or "" if name == "t" else _IN_WORD.get(name, "")
+        for child in node:
+            yield from _in_word(child)
 
 
 FORMATS: dict[str, Callable[[bytes], Iterator[Passage]]] = {
