@@ -165,3 +165,15 @@ def test_labelled_issues_become_tasks_once_and_hear_the_outcome_once(scratch, gi
     assert pull["body"].startswith(f"Fixes #{wrong}") and pull["html_url"] in delivered["body"]
     assert "**gave_up**" in gave_up["body"] and "It does not say what." in gave_up["body"]
     assert any("````text\nadd subtracts\n\n```\nYou may" in request.opening for request in model.requests)
+
+
+def test_an_issue_that_takes_no_comment_holds_up_no_other(scratch, github, model):
+    model.script([finish("gave_up")])
+    locked = github.file_issue("Locked", labels=["agent"])
+    for _ in range(3):
+        github.interject("POST", f"/issues/{locked}/comments", lambda _: (403, {"message": "It is locked."}, {}))
+    intake = ("intake", "--label", "agent", "--role", "builder", "--check", CHECK)
+    assert "locked" in scratch.json(*intake, exit=1)[-1]["why"]
+    other = github.file_issue("Open", labels=["agent"])
+    scratch.json(*intake, exit=1)
+    assert len(github.comments[other]) == 1

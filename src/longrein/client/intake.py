@@ -18,7 +18,8 @@ DELETED = (404, 410)
 class Done(NamedTuple):
     issue: int
     task: str
-    what: Literal["started", "reported"]
+    what: Literal["started", "reported", "not reported"]
+    why: str = ""
 
 
 class Intake:
@@ -55,8 +56,9 @@ class Intake:
                     self._github.comment_once(number, outcome(task), f"longrein {task.id}")
                     reported.append(Done(number, task.id, "reported"))
                 except Rejected as rejected:
-                    if rejected.status not in DELETED:
-                        raise
+                    if rejected.status not in DELETED:  # It may be locked. The next intake tries again.
+                        reported.append(Done(number, task.id, "not reported", str(rejected)))
+                        continue
                 with self._db.transaction():
                     self._db.run("issue_reported", repository=self._repository, number=number)
         return reported

@@ -34,12 +34,15 @@ def command(remote: str, detach: bool, as_json: bool, **options: Any) -> None:
     for _, task in () if detach else intake.unreported():
         client.wait(task.id)
         done += intake.report()
+    done = list(dict.fromkeys(done))
     if as_json:
         say_json([one._asdict() for one in done])
     elif done:
-        table((f"#{one.issue}", one.task, one.what) for one in done)
+        table((f"#{one.issue}", one.task, one.what, one.why) for one in done)
     else:
         say("There is nothing new.")
+    if any(one.why for one in done):
+        sys.exit(1)
     if not detach and intake.unreported():
         say("A task is waiting for you: see `longrein inbox`.", err=True)
         sys.exit(EXIT_NEEDS_A_PERSON)

@@ -70,6 +70,10 @@ def _try_out(root: click.Context, own: tuple[str, ...], arguments: tuple[str, ..
         argv = [sys.executable, "-P", "-m", "longrein", "run", "--dry-run", *arguments]
         if code := subprocess.run(argv, stdout=subprocess.DEVNULL).returncode:
             sys.exit(code)
+    elif own == ("intake",):
+        Client().preview(
+            "An issue", **{name: given[name] for name in ("role", "workflow", "deliver", "remote", "base")}
+        )
 
 
 def _show(found: list[schedules.Standing], as_json: bool) -> None:
