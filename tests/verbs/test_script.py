@@ -132,3 +132,28 @@ def test_a_role_that_asks_before_a_command_asks_before_a_script(scratch):
     options = role(scratch, SCRIPTER + "ask_first: [shell]")
     task = run(scratch, [script("import os; os.system('touch ran')")], *options, "--no-check", exit=4)
     assert (task["request"]["details"]["verb"], task["files"]) == ("script", [])
+
+
+def test_a_replay_finds_the_files_as_the_script_first_did(scratch):
+    code = """
+import os, pickle
+def later(): pass
+version = int(open("VERSION").read()) + 1
+write(path="VERSION", content=str(version))
+os.rename("calc.py", "sums.py")
+print(shell(command=f"echo {version}; cat VERSION; echo; ls *.py").split(), pickle.loads(pickle.dumps(later)) is later)
+"""
+    scratch.commit({"VERSION": "1"})
+    options = role(scratch, SCRIPTER + "ask_first: [shell]")
+    id = run(scratch, [script(code), GIVE_UP], *options, "--no-check", exit=4)["id"]
+    for verb in ("script", "shell"):
+        assert scratch.json("wait", id, exit=4)["request"]["details"]["verb"] == verb
+        scratch.json("approve", id)
+    assert scratch.json("wait", id, exit=3)["files"] == ["VERSION", "calc.py", "sums.py"]
+    assert scratch.model.requests[-1].last.startswith("['2', '2', 'sums.py', 'test_calc.py'] True")
+
+
+def test_a_verb_in_another_box_sees_what_the_script_has_written(scratch):
+    declared = "verbs: [script, peek, finish]\ndeclared: {peek: {description: Looks., run: [cat, new], effect: read}}"
+    code = 'open("new", "w").write("fresh"); print(peek())'
+    assert results(scratch, script(code), options=role(scratch, f"extends: builder\n{declared}")) == ["fresh"]

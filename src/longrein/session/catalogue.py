@@ -3,7 +3,7 @@
 import hashlib
 import re
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import cached_property
 from typing import Annotated, Any
 
@@ -22,8 +22,9 @@ MAX_SHOWN_TOOLS = 20
 MAX_SHOWN_BYTES = 20_000
 MAX_WIRE_NAME = 64
 MAX_FOUND = 5
-# A mention in the name is worth three in the description.
-_BEST = "SELECT verb FROM verbs WHERE verbs MATCH ? ORDER BY bm25(verbs, 0, 3, 1), verb LIMIT ?"
+MAX_WORDS = 100
+# A mention in the name is worth three in the description. Verbs that are shown anyway come last.
+_BEST = "SELECT verb FROM verbs WHERE verbs MATCH ? ORDER BY verb NOT LIKE '%.%', bm25(verbs, 0, 3, 1), verb LIMIT ?"
 
 
 @verb("read")
@@ -74,8 +75,14 @@ class Catalogue:
 
     def search(self, query: str) -> list[Verb]:
         """The best matches by BM25. A verb that the query names comes first."""
-        named = [word for word in re.split(r"[\s,]+", query) if word in self.verbs and ("." in word or word == query)]
-        words = " OR ".join(f'"{word}"' for word in re.findall(r"[^\W_]+", _spaced(query)))
+        said = set(re.split(r"[\s,]+", query))
+        named = [
+            name
+            for name in self.verbs
+            if name == query or ("." in name and (name in said or name.partition(".")[2] == query))
+        ]
+        named.sort(key=lambda name: name not in said)
+        words = " OR ".join(f'"{word}"' for word in [*dict.fromkeys(_words(query))][:MAX_WORDS])
         ranked = [name for (name,) in self._index.execute(_BEST, (words or '""', MAX_FOUND))]
         return [self.verbs[name] for name in dict.fromkeys([*named, *ranked])][:MAX_FOUND]
 
@@ -86,7 +93,9 @@ class Catalogue:
         with index:
             for name, held in self.verbs.items():
                 about = " ".join([held.schema.description, *held.schema.parameters.get("properties", ())])
-                index.execute("INSERT INTO verbs VALUES (?, ?, ?)", (name, _spaced(name), _spaced(about)))
+                index.execute(
+                    "INSERT INTO verbs VALUES (?, ?, ?)", (name, " ".join(_words(name)), " ".join(_words(about)))
+                )
         return index
 
 
@@ -110,6 +119,7 @@ def wire_name(name: str) -> str:
     return f"{plain[: MAX_WIRE_NAME - 9]}_{hashlib.sha256(name.encode()).hexdigest()[:8]}"
 
 
-def _spaced(text: str) -> str:
-    """So that `listIssues` meets "listing issues"."""
-    return re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text)
+def _words(text: str) -> Iterator[str]:
+    """Each word and its parts, so that `listS3Buckets` meets "buckets", and "github" meets GitHub."""
+    for word in re.findall(r"[\u3400-\u9fff]|[^\W_\u3400-\u9fff]+", text):
+        yield from dict.fromkeys([word, *re.split(r"(?<=[a-z\d])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})", word)])

@@ -6,6 +6,7 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from typing import Any
 from urllib.parse import urlsplit
 
+import msgspec
 from mcp import Client, MCPError, types
 from mcp.client.oauth import BearerAuth
 from msgspec import Struct
@@ -65,7 +66,9 @@ class Connection:
                 if len(found) > MAX_TOOLS:
                     break
                 if (cursor := page.next_cursor) is None:
-                    return found
+                    # A description may quote the server's own secret.
+                    safe = self._session.authority.secrets.redact(msgspec.json.encode(found))
+                    return msgspec.json.decode(safe, type=dict[str, Tool])
         raise Problem(f"The MCP server `{self.name}` lists more than {MAX_TOOLS:,} tools or {MAX_PAGES:,} pages.")
 
     async def call(self, tool: str, arguments: dict[str, Any]) -> types.CallToolResult:

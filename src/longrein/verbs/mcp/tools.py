@@ -42,7 +42,13 @@ async def verbs(session: Session, connection: Connection) -> list[Verb]:
 
 def _verb(connection: Connection, tool: Tool) -> Verb:
     name, server = f"{connection.name}.{tool.name}", connection.server
-    shown = {key: value for key, value in tool.parameters.items() if key not in NOT_SHOWN}
+    shown = {key: value for key, value in tool.parameters.items() if key not in NOT_SHOWN and value is not None}
+    rest = {key: tool.parameters[key] for key in NOT_SHOWN[1:] if key in tool.parameters}
+    about = (
+        f"{tool.description} The arguments must also fit: {msgspec.json.encode(rest).decode()}"
+        if rest
+        else tool.description
+    )
 
     def parse(given: dict[str, Any]) -> dict[str, Any]:
         try:
@@ -54,7 +60,7 @@ def _verb(connection: Connection, tool: Tool) -> Verb:
         return {"arguments": given}
 
     return Verb(
-        VerbSchema(name, tool.description, {"type": "object", "properties": {}} | shown),
+        VerbSchema(name, about, {"type": "object", "properties": {}} | shown),
         parse,
         partial(_call, connection, tool),
         server.effect_of(tool.name),

@@ -1,8 +1,7 @@
 """`script`: model-written Python that calls verbs. Only what it prints enters the prompt.
 
 A script has no saved state. After a crash or an approval it runs again from its first line, and the gate answers each
-call that it has already made from the ledger. What it writes by itself on the way is dropped at its latest checkpoint,
-which holds that already.
+call that it has already made from the ledger. Its files go back to how it found them, and follow its checkpoints.
 """
 
 import asyncio
@@ -58,14 +57,17 @@ class _BoxReplaced(Exception):
 
 
 class _Checkpoints:
-    """The calls that have left one."""
+    """For each call that has left any: the tree before its first, and that of its last. None is the task's base."""
 
     def __init__(self) -> None:
-        self.calls: set[str] = set()
+        self.calls: dict[str, tuple[str | None, str]] = {}
+        self._tree: str | None = None
 
     def apply(self, entry: e.Entry) -> None:
-        if isinstance(entry.event, e.Checkpoint) and entry.event.call:
-            self.calls.add(entry.event.call)
+        if isinstance(event := entry.event, e.Checkpoint):
+            if event.call:
+                self.calls[event.call] = self.calls.get(event.call, (self._tree,))[0], event.tree
+            self._tree = event.tree
 
 
 class _Run:
@@ -76,8 +78,12 @@ class _Run:
         # An id is `PARENT.NUMBER.DIGEST`, so neither a result nor an approval can pass to a call that differs.
         ours = re.compile(rf"{re.escape(use.call)}\.(\d+)\.[0-9a-f]+").match
         self._recorded = {int(id[1]): id[0] for id in map(ours, (*calls.starts, *calls.ended, *asked)) if id}
-        # The files already hold all that the script did before this call.
-        self._kept = max((int(id[1]) for id in map(ours, self._session.view(_Checkpoints).calls) if id), default=0)
+        left = self._session.view(_Checkpoints).calls
+        spans = {int(id[1]): left[id[0]] for id in map(ours, left) if id}
+        # The trees that a replay has still to pass through, by the number of the call; 0 is its start.
+        self._ahead = {number: after for number, (_, after) in spans.items()}
+        if spans:
+            self._ahead |= {0: spans[min(spans)][0] or self._session.contract.base, max(spans): self._session.task.tree}
 
     async def to_its_end(self, offered: dict[str, list[str]]) -> Result | e.Step:
         box = await (await self._session.box()).ready()
@@ -85,6 +91,7 @@ class _Run:
         # A fixed seed keeps the order of a set the same in a replay.
         guest = Lines(box, argv, env={"PYTHONHASHSEED": "0"}, on_errors=self._print)
         try:
+            await self._catch_up(0)
             await guest.send(msgspec.json.encode({"code": self._code, "verbs": offered}))
             if step := await self._serve(guest):
                 return step
@@ -95,8 +102,7 @@ class _Run:
             remark = f"[stopped after {TIMEOUT_S} s]"
         finally:
             await guest.close()
-        if self._kept:  # It ended before it got there.
-            await self._back_to_the_checkpoint()
+            await self._catch_up(max(self._ahead, default=0))  # If it ended before it got there.
         return Result(bytes(self._printed), "error" if remark else "ok", remark, guest.exit_code, self._dropped)
 
     async def _serve(self, guest: Lines) -> e.Step | None:
@@ -109,15 +115,14 @@ class _Run:
             if line is None:
                 break
             call = self._next_call(line)
-            if self._made == self._kept:
-                await self._back_to_the_checkpoint()
-                self._kept = 0
+            await self._catch_up(self._made)
+            if not self._ahead and call.id not in session.view(Calls).ended:
+                await self._keep_own_writes(call)
             if call.verb in NOT_FROM_A_SCRIPT:
                 ended: e.CallEnded | e.Step = self._refuse(call)
             else:
                 ended = budget.exhausted(session) or await session.gate.call(call, whole=True)
             if not isinstance(ended, e.CallEnded):
-                session.record(*await session.checkpoint(call.id))
                 return ended
             if await session.box() is not box:
                 raise _BoxReplaced
@@ -126,8 +131,17 @@ class _Run:
             raise self._diverged(f"it ended after {counted(self._made, 'call')}")
         return None
 
-    async def _back_to_the_checkpoint(self) -> None:
-        await (await self._session.box()).move_to(self._session.task.tree, self._session.contract.scope)
+    async def _keep_own_writes(self, call: e.Call) -> None:
+        """The call may run in another box, which starts from the checkpoint; or it may park the task."""
+        if events := await self._session.checkpoint(call.id):
+            self._session.record(*events)
+            if undone := Result("").after(events).remark:
+                self._print(f"{undone}\n".encode())
+
+    async def _catch_up(self, number: int) -> None:
+        if tree := self._ahead.get(number):
+            await (await self._session.box()).move_to(tree, self._session.contract.scope)
+            self._ahead = {later: tree for later, tree in self._ahead.items() if later > number}
 
     def _next_call(self, line: bytes) -> e.Call:
         self._made += 1

@@ -22,7 +22,7 @@ import re
 import threading
 import traceback
 from collections.abc import Callable
-from types import SimpleNamespace
+from types import ModuleType, SimpleNamespace
 from typing import Any
 
 FILE = "<script>"
@@ -76,8 +76,8 @@ def identifier(name: str) -> str:
 
 
 def names(host: Host, verbs: dict[str, list[str]]) -> dict[str, Any]:
-    found: dict[str, Any] = {"__name__": "__main__", "CallFailed": CallFailed, "call": host.call}
-    for verb, parameters in verbs.items():
+    found: dict[str, Any] = {"CallFailed": CallFailed, "call": host.call}
+    for verb, parameters in sorted(verbs.items()):  # A verb comes before a server of the same name.
         server, _, tool = map(identifier, verb.partition("."))
         function = host.function(verb, parameters)
         if tool:
@@ -104,7 +104,10 @@ def main() -> None:
     job = host.receive()
     sys.path[:0] = PROJECT
     try:
-        exec(compiled(job["code"], job["verbs"]), names(host, job["verbs"]))
+        # A module of its own, so that `pickle` finds the script's functions.
+        script = sys.modules["__main__"] = ModuleType("__main__")
+        vars(script).update(names(host, job["verbs"]))
+        exec(compiled(job["code"], job["verbs"]), vars(script))
     except Exception as error:
         frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename == FILE]
         lines = [
