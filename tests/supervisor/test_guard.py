@@ -8,6 +8,7 @@ from longrein.core import events as e
 from longrein.core.config import Config
 from longrein.supervisor import claims, guard
 from longrein.supervisor.connection import is_up
+from longrein.testing import Error
 from tests.calc import GIVE_UP
 from tests.supervisor.crashing import Gate, contract_for, launched, queue
 
@@ -97,3 +98,10 @@ def test_the_installed_units_hold_no_key_and_run_the_guard_by_itself(scratch, mo
     (command,) = (line for line in check.read_text().splitlines() if line.startswith("ExecStart="))
     assert subprocess.run(command.removeprefix("ExecStart="), shell=True, env=scratch.env).returncode == 0
     assert timer.stem == check.stem
+
+
+def test_a_long_wait_for_a_provider_is_an_alarm(scratch, model):
+    model.interject(Error(429, "come back tomorrow", "rate_limit_error", {"retry-after": "86400"}))
+    id = scratch.json("run", "Wait", "--no-check", "-d", exit=0)["id"]
+    scratch.until(lambda: scratch.json("show", id)["state"] == "waiting")
+    assert "come back tomorrow" in scratch.json("guard", exit=1)[0]["message"]

@@ -9,6 +9,7 @@ from longrein.core.contract import Model
 from longrein.core.ports import CallResult
 from longrein.providers import APIS, transport
 from longrein.testing import ScriptedModel, call
+from tests.providers.streams import concluded
 
 
 @pytest.fixture(params=APIS)
@@ -21,7 +22,7 @@ def talk(request):
         body = msgspec.json.encode(api.request(Model("a/b", request.param, url), system, [], items))
         try:
             with urllib.request.urlopen(urllib.request.Request(url, body, api.headers(model.key))) as response:
-                return transport.conclude(api, transport.parse(response))
+                return concluded(request.param, transport.parse(response.read()))
         except urllib.error.HTTPError as error:
             return json.load(error)["error"]["message"]
 

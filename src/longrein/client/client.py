@@ -206,13 +206,14 @@ class Client:
     def wait(self, id: str, timeout_s: float | None = None) -> Task:
         began = time.monotonic()
         for task in self.follow(id):
-            if timeout_s is not None and time.monotonic() - began > timeout_s and not task.ended:
+            late = timeout_s is not None and time.monotonic() - began > timeout_s
+            if late and not (task.ended or self.needing_a_person(task)):
                 raise TimeoutError(f"Task {task.id} is still {task.state}.")
         return task
 
-    def wake(self, task: Task) -> None:
-        """Makes sure of a supervisor, and hands it whichever of the task's keys this environment has."""
-        self.supervisor.knock(Knock(keys_for(self.config, self.store.contract(task), task.root)))
+    def wake(self, task: Task, *, replace: bool = False) -> None:
+        """Makes sure of a supervisor, and hands it this environment's keys for the task: those it lacks, or all."""
+        self.supervisor.knock(Knock(keys_for(self.config, self.store.contract(task), task.root), spare=not replace))
 
     def up(self) -> None:
         """Makes sure of a supervisor that stays, and hands it this environment's keys for all unfinished work."""

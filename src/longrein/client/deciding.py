@@ -25,10 +25,10 @@ def answer(client: "Client", id: str, **given: Any) -> Task:
         raise Problem(f"Pick one with `longrein answer {task.id} CHOICE`: {', '.join(request.choices)}.")
     if given.get("budget_usd") is not None and (request.topic != "budget" or not 0 < given["budget_usd"] < 1e9):
         raise Problem("A budget must be above zero, and for a task that has run out of its own.")
-    client.wake(task)
+    client.wake(task, replace=True)
     with client.store.db.transaction():
         if client.store.get(task.id).request != request:
-            raise Problem(f"Task {task.id} was answered meanwhile.")
+            raise Problem(f"The request of task {task.id} was answered meanwhile, or has run out of time.")
         task = client.store.append(task.id, e.Answered(request.id, by=client.by, **given))
     client.supervisor.knock()
     return task

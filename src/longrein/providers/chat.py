@@ -61,9 +61,11 @@ def decode(chunks: Iterable[dict[str, Any]]) -> Replied | None:
         for choice in chunk.get("choices") or ():
             reason = choice.get("finish_reason") or reason
             delta = choice.get("delta") or {}
-            for field in ("content", "reasoning_content", "refusal"):
-                if delta.get(field):
-                    texts.setdefault(field, []).append(delta[field])
+            for field in ("content", "reasoning_content", "reasoning", "refusal"):
+                if isinstance(said := delta.get(field), list):  # In parts, of which some are thoughts.
+                    said = "".join(part["text"] for part in said if part.get("type") == "text")
+                if said:
+                    texts.setdefault(field, []).append(said)
             details += delta.get("reasoning_details") or ()
             for piece in delta.get("tool_calls") or ():
                 _add_piece(piece, calls, by_index)
@@ -87,13 +89,19 @@ def decode(chunks: Iterable[dict[str, Any]]) -> Replied | None:
 def _add_piece(piece: dict[str, Any], calls: list[dict[str, Any]], by_index: dict[object, dict[str, Any]]) -> None:
     """Some servers leave out a call's id, and some its index. What else they add, such as a signature, is kept."""
     call, function = by_index.get(piece.get("index")), piece.get("function") or {}
-    if call is None or (function.get("name") and piece.get("id") and piece["id"] != call["id"]):
+    if call is None or (function.get("name") and _is_another(piece, call)):
         id = piece.get("id") or f"call_{os.urandom(6).hex()}"
         call = by_index[piece.get("index")] = {"id": id, "type": "function", "function": {"name": "", "arguments": ""}}
         calls.append(call)
     call |= {key: value for key, value in piece.items() if key not in ("index", "id", "type", "function") and value}
     call["function"]["name"] = function.get("name") or call["function"]["name"]
     call["function"]["arguments"] += function.get("arguments") or ""
+
+
+def _is_another(piece: dict[str, Any], call: dict[str, Any]) -> bool:
+    if piece.get("id"):
+        return bool(piece["id"] != call["id"])
+    return bool(piece["function"].get("arguments")) and _replayable(so_far := call["function"]["arguments"]) == so_far
 
 
 def _replayable(arguments: str) -> str:

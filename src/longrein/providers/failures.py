@@ -16,9 +16,9 @@ MAX_MESSAGE = 600
 _BY_BODY: tuple[tuple[Kind, str], ...] = (
     (
         "no_funds",
-        r"insufficient_quota|spend_limit_reached|credit balance is too low|billing_error|insufficient balance",
+        r"insufficient.(quota|balance)|spend_limit_reached|credit balance is too low|billing_error|API usage limits",
     ),
-    ("overflow", r"context.length|context.window|context.size|prompt is too long|request_too_large|input token count"),
+    ("overflow", r"context.length|context.window|context.size|prompt is too long|request.too.large|input token count"),
     ("bad_call", r"tool_use_failed|failed to parse (tool call|input)|does not match the expected .{0,20}format"),
     # llama.cpp and Ollama say this with status 500.
     ("rejected", r"image input is not supported|missing data required for image input"),

@@ -36,7 +36,7 @@ def _calculate(name: str, usage: Usage) -> "PriceCalculation":
 
     provider, _, id = name.partition("/")
     counts = genai_prices.Usage(
-        input_tokens=usage.input_tokens,
+        input_tokens=max(usage.input_tokens, usage.cache_read_tokens + usage.cache_write_tokens),
         output_tokens=usage.output_tokens,
         cache_read_tokens=usage.cache_read_tokens,
         cache_write_tokens=usage.cache_write_tokens,

@@ -15,6 +15,7 @@ from longrein.core.contract import Model
 from longrein.core.events import Replied, Usage
 from longrein.core.hosts import LOOPBACK
 from longrein.core.ports import VerbSchema
+from longrein.core.redaction import MIN_SECRET
 from longrein.providers import APIS, prices
 from longrein.providers.failures import Failure, classify, error_in
 
@@ -50,9 +51,7 @@ class Transport:
         body = msgspec.json.encode(APIS[model.api].request(model, system, verbs, items) | model.config.request)
         answer = await self.exchange(model, key, body, {"accept": "text/event-stream"}, idle_s)
         reply = answer if isinstance(answer, Failure) else conclude(model, answer)
-        if isinstance(reply, Failure):
-            return reply._replace(message=reply.message.replace(key, "[key]")) if key else reply
-        return metered(model, reply, body, sum(map(len, reply.items)))
+        return reply if isinstance(reply, Failure) else as_recorded(model, key, reply, body, sum(map(len, reply.items)))
 
     async def exchange(
         self, model: Model, key: str, body: bytes, headers: Mapping[str, str], idle_s: float
@@ -71,30 +70,41 @@ class Transport:
                     if len(data) > MAX_STREAM_BYTES:
                         return Failure("rejected", f"the reply is larger than {MAX_STREAM_BYTES // 2**20} MB")
                     if end := data.rfind(b"\n", len(data) - len(piece)) + 1:
-                        fresh, parsed = parse(data[parsed:end]), end
+                        fresh, parsed = parse(_without(key, data[parsed:end])), end
                         if fresh:
                             chunks += fresh
                             idle.reschedule(asyncio.get_running_loop().time() + idle_s)
         except TimeoutError:
             return Failure("passing", f"{model.base_url} sent nothing for {idle_s:g} s")
         except (aiohttp.ClientError, OSError) as error:
-            return Failure("passing", f"cannot reach {model.base_url}: {error or type(error).__name__}")
-        chunks += parse(data[parsed:])
-        return Answer(response.status, response.content_type, bytes(data), response.headers, chunks)
+            if {"type": "done"} not in chunks[-1:]:  # After that, a rough close has lost nothing.
+                return Failure("passing", f"cannot reach {model.base_url}: {error or type(error).__name__}")
+        chunks += parse(_without(key, data[parsed:]))
+        return Answer(response.status, response.content_type, _without(key, data), response.headers, chunks)
 
     async def close(self) -> None:
         await self._http.close()
 
 
-def metered(model: Model, reply: Replied, sent: bytes, received: int) -> Replied:
-    """With its cost. Some servers never report usage, and the budget must still run down."""
+def as_recorded(model: Model, key: str, reply: Replied, sent: bytes, received: int) -> Replied:
+    """Without the key, which a stream may have had in pieces; and with its cost.
+
+    Some servers never report usage, and the budget must still run down.
+    """
+    if (safe := _without(key, said := msgspec.json.encode(reply))) != said:
+        reply = msgspec.json.decode(safe, type=Replied)
     usage = reply.usage
     if not usage.input_tokens:
         usage = Usage(images.tokens_in(sent, BYTES_PER_TOKEN), received // BYTES_PER_TOKEN)
     return msgspec.structs.replace(reply, usage=msgspec.structs.replace(usage, usd=prices.cost(model, usage)))
 
 
-def parse(lines: bytearray) -> list[dict[str, Any]]:
+def _without(key: str, said: bytes | bytearray) -> bytes:
+    """An error often quotes the key."""
+    return bytes(said.replace(key.encode(), b"[key]") if len(key) >= MIN_SECRET else said)
+
+
+def parse(lines: bytes) -> list[dict[str, Any]]:
     """The chunks among the lines of an event stream. Comments and pings are not progress, and are left out."""
     chunks: list[dict[str, Any]] = []
     for line in lines.split(b"\n"):

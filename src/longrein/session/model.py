@@ -25,6 +25,8 @@ FIRST_WAIT_S, LONGEST_WAIT_S = 0.5, 300
 MAX_FAILURES = 100
 # One request may fail for reasons of its own, so others are held back no longer than this unless the provider says so.
 LONGEST_HOLD_S = 30
+# A limit may be raised sooner than the provider said, and nothing else would end the wait.
+LONGEST_RETRY_AFTER_S = 3600
 # A change of model costs the prompt cache and a new conversation, so a short trouble is waited out.
 TRIES_FOR_A_MODEL, WORTH_A_FALLBACK_S = 3, 60
 # For reserving: few tokens are shorter than this, and few replies longer.
@@ -86,6 +88,8 @@ async def ask(session: Session, request: Request) -> e.Replied | Failure | e.Ste
         if hold and hold.until > db.now():
             return _held_back(session, model, hold)
         reply = await _send(session, request, key or "")
+    if key and isinstance(reply, Failure) and reply.kind in ("bad_key", "no_funds"):
+        session.services.reject_key(session.task, key)
     if hold and isinstance(reply, e.Replied):
         with db.transaction():
             db.run("lift_hold", address=keys.address(model), now=db.now())
@@ -95,6 +99,7 @@ async def ask(session: Session, request: Request) -> e.Replied | Failure | e.Ste
 async def _send(session: Session, request: Request, key: str) -> e.Replied | Failure:
     model, services = request.model, session.services
     idle_s = services.config.providers.get(model.provider, ProviderConfig()).idle_timeout_s
+    await session.durable()  # What a model has been told is never lost, so no earlier turn is bought again.
     if request.send:
         reply = await request.send(key)
     else:
@@ -135,7 +140,8 @@ def _passing(session: Session, model: Model, failure: Failure) -> e.Step:
         hold = queue.holds(db).get(address, Hold())
         # Requests that were under way together fail together, and count as one.
         failures = hold.failures + (hold.until <= now)
-        held_until = max(hold.until, now + (failure.retry_after or _backoff(failures - 1, LONGEST_HOLD_S)))
+        wait_s = min(failure.retry_after or _backoff(failures - 1, LONGEST_HOLD_S), LONGEST_RETRY_AFTER_S)
+        held_until = max(hold.until, now + wait_s)
         db.run("hold", address=address, until=held_until, failures=failures, reason=reason)
         until = (
             held_until if failure.retry_after else max(held_until, now + _backoff(attempts.failures, LONGEST_WAIT_S))

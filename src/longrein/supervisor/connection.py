@@ -43,6 +43,8 @@ class Knock(Struct, frozen=True, omit_defaults=True):
     """Any knock makes the supervisor look at the store."""
 
     keys: tuple[Key, ...] = ()
+    # Only fill in keys that are missing: looking at a task must not change whose account it runs on.
+    spare: bool = False
     # Keep running when there is no work.
     stay: bool = False
     stop: bool = False

@@ -19,6 +19,8 @@ DISK_MARGIN = 2
 # A queue this long that grew in each of this many hours is not just a burst.
 LONG_QUEUE, GROWING_HOURS = 10, 3
 HOUR_S = 3600
+# With the waits between them, this many take a few minutes.
+MANY_FAILURES = 10
 
 
 class Alarm(Struct, frozen=True):
@@ -59,7 +61,13 @@ def _idle(places: Places, store: Store, config: Config, supervised: bool) -> Ite
         return
     if store.db.run("busy_lanes"):
         return
-    before = store.db.now() - config.guard.idle_minutes * 60
+    now, patience = store.db.now(), config.guard.idle_minutes * 60
+    for hold in queue.holds(store.db).values():
+        lasting = hold.until - now > patience or (hold.failures >= MANY_FAILURES and hold.until > now - patience)
+        if lasting and store.db.run("any_work"):
+            yield Alarm("idle", f"Work is waiting for a provider, and nothing is running. {hold.reason}")
+            return
+    before = now - patience
     for turn in queue.heads(store.db):
         if store.get(turn.task).updated < before:
             why = admission.shortage(places, config) or admission.Load(store, config).obstacle(turn.lane)

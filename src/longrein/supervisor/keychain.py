@@ -12,6 +12,7 @@ from longrein.supervisor.connection import Key
 class Keychain:
     def __init__(self) -> None:
         self._values: dict[str, dict[str, str]] = {}
+        self._rejected: dict[str, set[str]] = {}
 
     def add(self, key: Key) -> None:
         self._values.setdefault(key.root, {})[key.address] = key.value
@@ -21,15 +22,25 @@ class Keychain:
         return self._values.get(task.root, {}).get(address)
 
     async def for_model(self, config: Config, task: Task, model: Model) -> str | None:
-        address = keys.address(model)
-        if self.given(task, address) is None:
-            found = keys.from_environment(config, model) or await asyncio.to_thread(keys.stored, config, model)
-            if found or not model.needs_key:
+        address, rejected = keys.address(model), self._rejected.get(task.root, ())
+        if (given := self.given(task, address)) is None or given in rejected:
+            found = keys.from_environment(config, model)
+            if not found or found in rejected:
+                found = await asyncio.to_thread(keys.stored, config, model) or found
+            if found or (given is None and not model.needs_key):
                 self.add(Key(task.root, address, found or ""))
         return self.given(task, address)
 
+    def reject(self, task: Task, key: str) -> None:
+        """Another is looked for before this one is used again."""
+        self._rejected.setdefault(task.root, set()).add(key)
+
     def forget(self, root: str) -> None:
         self._values.pop(root, None)
+        self._rejected.pop(root, None)
+
+    def lacks(self, key: Key) -> bool:
+        return key.address not in self._values.get(key.root, {})
 
     @property
     def roots(self) -> set[str]:

@@ -204,6 +204,8 @@ class Supervisor:
         self._keeper.forget(id)
 
     def _knocked(self, knock: Knock) -> None:
+        if knock.spare:
+            knock = Knock(tuple(filter(self.keychain.lacks, knock.keys)))
         for key in knock.keys:
             self.keychain.add(key)
         self._keeper.remember(knock)

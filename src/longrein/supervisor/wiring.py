@@ -40,6 +40,7 @@ def services(
         durable,
         Transport(),
         key=lambda task, model: keychain.for_model(wired.config, task, model),
+        reject_key=keychain.reject,
         given=keychain.given,
         runner=runner,
         verbs=held_verbs,

@@ -14,8 +14,8 @@ from longrein.core.contract import Model
 from longrein.core.ports import Stream
 from longrein.environment.network import http
 from longrein.providers import APIS
-from longrein.providers.failures import Failure
-from longrein.providers.transport import Answer, conclude, metered
+from longrein.providers.failures import Failure, error_in
+from longrein.providers.transport import Answer, as_recorded, conclude
 from longrein.runners.acp.watch import Watch
 from longrein.session import model as models
 from longrein.session.session import Session
@@ -63,7 +63,7 @@ class Gateway:
             body["tools"] = [tool for tool in tools if isinstance(tool, dict) and tool.get("type") in OWN_TOOLS]
         if self._model.api == "chat" and body.get("stream"):
             body["stream_options"] = {"include_usage": True}
-        return msgspec.json.encode(body)
+        return msgspec.json.encode(body | self._model.config.request)
 
     async def _ask(self, body: bytes, headers: dict[str, str], answers: list[Answer]) -> None:
         if not await self._pause():
@@ -84,26 +84,28 @@ class Gateway:
         answer = await services.transport.exchange(model, key, body, headers, idle_s)
         if isinstance(answer, Failure):
             return answer
-        # An error often quotes the key.
-        answer = answer._replace(body=answer.body.replace(key.encode(), PLACEHOLDER.encode())) if key else answer
         received.append(answer)
-        whole = (answer.status, answer.kind) == (200, "application/json")
-        reply = _unstreamed(answer.body) if whole else conclude(model, answer)
+        reply = _unstreamed(answer) or conclude(model, answer)
+        self._watch.rejected = reply.message if isinstance(reply, Failure) else None
         if isinstance(reply, Failure):
-            return reply._replace(message=reply.message.replace(key, PLACEHOLDER)) if key else reply
+            return reply
         # The agent keeps its own conversation, so there is nothing to replay.
-        return replace(metered(model, reply, body, len(answer.body)), items=())
+        return replace(as_recorded(model, key, reply, body, len(answer.body)), items=())
 
 
-def _unstreamed(said: bytes) -> e.Replied | Failure:
+def _unstreamed(answer: Answer) -> e.Replied | None:
+    """A reply that came in one piece, which is kept as it is. None for anything else, and for an error."""
     try:
-        counts = msgspec.json.decode(said, type=dict).get("usage") or {}
+        whole = msgspec.json.decode(answer.body, type=dict) if answer.kind == "application/json" else {}
     except msgspec.DecodeError:
-        return Failure("rejected", "the reply is not JSON")
+        return None
+    if answer.status != 200 or not whole or error_in(whole):
+        return None
+    counts = whole.get("usage") or {}
     read, written = (counts.get(f"cache_{kind}_input_tokens") or 0 for kind in ("read", "creation"))
     sent = (counts.get("input_tokens") or counts.get("prompt_tokens") or 0) + read + written
     usage = e.Usage(sent, counts.get("output_tokens") or counts.get("completion_tokens") or 0, read, written)
-    return e.Replied("", (), usage, "done")
+    return e.Replied(answer.body.decode(), (), usage, "done")
 
 
 def _error(status: int, message: str) -> Answer:

@@ -56,6 +56,8 @@ class AgentProcess:
                 await self._lines.close(EXIT_TIMEOUT_S)
                 await self._save()
         except (acp.RequestError, ConnectionError, TimeoutError) as error:
+            if watch.rejected:
+                raise Fault(f"The provider rejected the agent's request: {watch.rejected}", "model") from None
             why = f"{error} {getattr(error, 'data', None) or ''}".strip() or "it did not answer in time"
             said = f" It said: {self._lines.last_words[-600:]}" if self._lines.last_words else ""
             raise Fault(f"The agent `{self._agent.command[0]}` failed: {one_line(why, 600)}.{said}", "tool") from None

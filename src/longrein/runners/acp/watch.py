@@ -15,6 +15,8 @@ class Watch:
         # What the runner returns, once that is known.
         self.step: e.Step | None = None
         self.failure: BaseException | None = None
+        # What the provider said, if it turned the last request down.
+        self.rejected: str | None = None
         # Set when the agent's turn must be cut short: for a step, a failure, or news.
         self.interrupt = asyncio.Event()
         # Held by whatever may take a checkpoint.
