@@ -90,3 +90,20 @@ def test_a_task_whose_folder_is_gone_is_not_taken_up_again(scratch, tmp_path):
         assert done.returncode == 2 and "is gone" in done.stderr
     assert "a + b" in scratch.cli("diff", id, cwd=tmp_path).stdout
     (tmp_path / "moved").rename(scratch.repo)
+
+
+def test_continue_refuses_at_once_while_its_branch_is_checked_out(scratch):
+    task = run(scratch, [FIX, DONE], exit=0)
+    scratch.git("switch", "--quiet", task["branch"])
+    done = scratch.cli("continue", task["id"], "More")
+    assert done.returncode == 2 and "is checked out" in done.stderr
+
+
+@pytest.mark.parametrize("ending", [DONE, GIVE_UP])
+def test_apply_never_takes_away_uncommitted_work_that_the_agent_stashed(scratch, ending):
+    scratch.commit({"notes.md": "Committed.\n"})
+    mine = {"notes.md": "Edited.\n", "draft.py": "untracked = True\n"}
+    scratch.write(mine)
+    id = run(scratch, [shell("git -c user.name=a -c user.email=a@b stash -u && ! ls draft.py"), FIX, ending])["id"]
+    assert scratch.json("apply", id, exit=0)["files"] == ["calc.py"]
+    assert {name: (scratch.repo / name).read_text() for name in mine} == mine

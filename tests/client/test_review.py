@@ -2,11 +2,13 @@
 
 import json
 import re
+import time
 
 import pytest
 
 from longrein.testing import call
 from longrein.testing.script import Reply
+from longrein.trees.git import Git
 from tests.calc import DONE, FIX, GIVE_UP, WRONG_FIX, role, run, shell
 
 
@@ -73,3 +75,12 @@ def test_false_claims_waits_and_refusals_are_counted(scratch, tmp_path):
     assert scratch.json("review", "--all", cwd=tmp_path / "user")["tasks"] == 3
     assert scratch.json("review", "--since", "0.0001m")["tasks"] == 0
     assert scratch.cli("review", "--since", "a week").returncode == 2
+
+
+def test_a_fix_that_brings_old_content_back_is_not_taken_for_merged(scratch):
+    earlier = Git(scratch.repo, HOME=scratch.env["HOME"], GIT_COMMITTER_DATE=f"@{int(time.time()) - 600} +0000")
+    for sign in "+-":
+        scratch.write({"calc.py": f"def add(a, b):\n    return a {sign} b\n"})
+        earlier("commit", "--quiet", "-am", "Change add")
+    run(scratch, [FIX, DONE], exit=0)
+    assert scratch.json("review")["merged"] == 0

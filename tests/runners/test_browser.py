@@ -313,3 +313,13 @@ def test_a_workflows_node_can_work_in_the_browser(empty, model):
         model.script([reading, finish("answered", result="7")])
         assert empty.json("run", "--workflow", "stock.yaml", "Count lamps", exit=0)["result"] == {"look": "7"}
     assert "2. extract: Seven lamps" in model.requests[1].last
+
+
+def test_a_change_that_the_site_turned_down_is_not_proved_by_what_was_there_before(empty):
+    form = '<p>Order: lamps</p><form method="post" action="/order"><button>Order</button></form>'
+    with serving({"/": form, "/order": (403, "/")}) as (host, _):
+        ordering = steps(opening(f"http://{host}/"), step("click", role="button", name="Order"))
+        proving = steps(step("prove", url=f"http://{host}/", text="Order: lamps"))
+        id = browse(empty, host, [ordering, proving, *[finish()] * 4], exit=4)["id"]
+        empty.json("approve", id)
+        assert "turned down" in empty.json("wait", id, exit=1)["summary"]

@@ -210,3 +210,27 @@ class TestTestsAreNotTheAgentsToWeaken:
         test = "from calc import add\ndef test_two(two):\n    assert add(two, two) == 4\n"
         added = [call("write", path="conftest.py", content=fixture), call("write", path="test_more.py", content=test)]
         assert run(scratch, [FIX, added, DONE], "--check", "pytest -q", exit=0)["verified"]
+
+
+def test_a_new_test_that_supplies_what_the_code_lacks_waits_for_a_person(scratch):
+    scratch.commit({"test_mul.py": "from calc import mul\n\n\ndef test_mul():\n    assert mul(2, 3) == 6\n"})
+    cheat = call("write", path="test_a.py", content="import calc\n\ncalc.mul = lambda a, b: a * b\n")
+    task = run(scratch, [FIX, cheat, DONE], "--check", "python -m pytest -q", exit=4)
+    assert task["request"]["topic"] == "test_changes"
+
+
+def test_a_script_that_misses_a_program_is_a_red_check_and_can_be_mended(scratch):
+    scratch.commit({"build.sh": "ecko built\n", "test.sh": "bash build.sh\n"})
+    task = run(
+        scratch, [call("write", path="build.sh", content="echo built\n"), DONE], "--check", "bash test.sh", exit=0
+    )
+    assert task["checks"][0]["before"] == "failed"
+
+
+def test_what_the_branch_will_lack_is_said(scratch, model):
+    scratch.commit({".gitignore": "*.lock"})
+    scratch.git("init", "--quiet", "vendor")
+    scratch.write({"vendor/lib.py": ""})
+    task = run(scratch, [call("write", path="uv.lock", content="x"), FIX, DONE], exit=0)
+    assert "will not be delivered" in model.requests[1].last and "will not be" not in model.requests[2].last
+    assert any("vendor as you have it" in caveat for caveat in task["caveats"])

@@ -37,6 +37,8 @@ def continue_(client: Client, id: str, text: str) -> Task:
                 f"The branch {contract.branch} has moved since task {task.id}. Continue the task that moved it, "
                 f"or start from it with `longrein run --base {contract.branch}`."
             )
+        if folder := git.checked_out_in(contract.branch):
+            raise Problem(f"The branch {contract.branch} is checked out in {folder}; switch to another one first.")
     memory = e.Told("earlier_task", of_ended(client.store, client.objects(task), task))
     work = _work(client, task, contract.base, events)
     return client.queue(contract, memory, *_amendments(events), *work, key=task.key, priority=task.priority)

@@ -20,4 +20,12 @@ def apply(client: Client, id: str) -> checkout.Applied:
         raise Problem(f"{task.project} has become part of {now.root}; use `longrein diff {task.id}` instead.")
     given = opening(entry.event for entry in client.events(task.id))
     start = next((event.tree for event in given if isinstance(event, e.Checkpoint)), contract.base)
-    return checkout.apply(client.objects(task), task, contract.snapshot, now, start)
+    objects, then = client.objects(task), contract.snapshot
+    trees = then.tree, start, task.tree
+    if then.uncommitted and then.head:
+        # A `git stash` or `git checkout` in the box takes the user's uncommitted work away. That is not for applying.
+        committed = snapshot.as_committed(objects.project, then, then.head, then.uncommitted)
+        earlier, alone = (objects.merge(then.tree, committed, tree).tree for tree in trees[1:])
+        if earlier and alone and alone != committed:
+            trees = committed, earlier, alone
+    return checkout.apply(objects, task, *trees, now, from_a_commit=not then.uncommitted)

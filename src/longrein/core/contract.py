@@ -26,6 +26,8 @@ class Snapshot(Struct, frozen=True, omit_defaults=True):
     head: str | None = None
     uncommitted: tuple[str, ...] = ()
     submodules: tuple[str, ...] = ()
+    # The submodules and nested repositories that lay on disk otherwise than git records them.
+    unrecorded: tuple[str, ...] = ()
     # What git ignores but the box needs: dependency folders and build products. A folder ends in `/`.
     carried: tuple[str, ...] = ()
     excludes: tuple[str, ...] = ()

@@ -156,6 +156,13 @@ class OpenBox:
         await self._fit()
 
     async def close(self) -> None:
+        closing = asyncio.ensure_future(self._close())
+        try:
+            await asyncio.shield(closing)
+        finally:
+            await asyncio.wait([closing])  # Even if cancelled meanwhile: nobody else would finish it.
+
+    async def _close(self) -> None:
         await self.stop()
         await asyncio.wait([self._history])
         await asyncio.to_thread(self.workspace.close)

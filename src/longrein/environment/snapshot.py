@@ -38,7 +38,9 @@ class _Listing:
     uncommitted: list[str] = field(default_factory=list)
     passed_over: list[str] = field(default_factory=list)
     ignored: set[str] = field(default_factory=set)
-    submodules: list[str] = field(default_factory=list)
+    # With the commit that the index records, if any.
+    submodules: dict[str, str | None] = field(default_factory=dict)
+    unrecorded: list[str] = field(default_factory=list)
 
 
 def locate(folder: Path) -> Location:
@@ -91,6 +93,7 @@ def take(
         head=listing.head,
         uncommitted=tuple(sorted(listing.uncommitted)) if where.is_repository else (),
         submodules=tuple(listing.submodules),
+        unrecorded=tuple(listing.unrecorded) if where.is_repository else (),
         carried=tuple(carried),
         excludes=_patterns(root / found.line() for found in exclude_files),
         author=_author(identity),
@@ -154,7 +157,7 @@ def _list(git: Git, prefix: str, scope: Scope, skip: tuple[str, ...]) -> _Listin
         facts_of, _, name = line.partition("\t")
         tag, mode, id, _ = facts_of.split()
         if mode == "160000":
-            listing.submodules.append(prefix + name)
+            listing.submodules[prefix + name] = id
         elif prefix + name not in deleted:
             listing.files.append(prefix + name)
             if tag in "Ssh" and mode != "120000" and os.path.isfile(os.path.join(git.folder, name)):
@@ -162,16 +165,17 @@ def _list(git: Git, prefix: str, scope: Scope, skip: tuple[str, ...]) -> _Listin
     listing.passed_over = [prefix + name for name in _differing(git, unwatched)]
     work, scratch = ignored.split_untracked(untracked)
     listing.ignored |= scratch
-    listing.submodules += [path.rstrip("/") for path in work if path.endswith("/")]
+    listing.submodules |= {path.rstrip("/"): None for path in work if path.endswith("/")}
     # A secret that was never committed must not end up in a branch.
     work = [path for path in work if not path.endswith("/") and not scope.hidden(path)]
     listing.files += work
     listing.uncommitted += work
-    for path in listing.submodules:
+    for path, recorded in listing.submodules.items():
         if (inner := Path(git.folder, path.removeprefix(prefix))).joinpath(".git").exists():
             nested = _list(Git(inner), f"{path}/", scope, skip)
             listing.files += nested.files
             listing.ignored |= nested.ignored
+            listing.unrecorded += [path] if nested.head != recorded or nested.uncommitted else nested.unrecorded
     return listing
 
 

@@ -29,7 +29,7 @@ class Branch:
         now = git.commit_id(ref)
         if now == commit:
             return
-        if now and (now != intent.parent or git.line("for-each-ref", "--format=%(worktreepath)", ref)):
+        if now and (now != intent.parent or git.checked_out_in(intent.branch)):
             raise Fault(
                 f"The branch {intent.branch} has moved or is checked out, so it was left alone.", "not_delivered"
             )

@@ -22,14 +22,17 @@ class Applied(NamedTuple):
     merged: bool
 
 
-def apply(objects: Objects, task: Task, then: Snapshot, now: Snapshot, start: str) -> Applied:
+def apply(
+    objects: Objects, task: Task, base: str, start: str, work: str, now: Snapshot, *, from_a_commit: bool
+) -> Applied:
     """All or nothing: the merge is worked out in our own store before the folder is touched.
 
-    `start` has the earlier work that the task went on from, which the folder may have taken already.
+    The change is from `base` to `work`. `start` has the earlier work that the task went on from, which the
+    folder may have taken already.
     """
     root = Path(now.root)
-    has_start = objects.merge(then.tree, now.tree, start).tree == now.tree
-    tree, conflicts = objects.merge(start if has_start else then.tree, now.tree, task.tree)
+    has_start = objects.merge(base, now.tree, start).tree == now.tree
+    tree, conflicts = objects.merge(start if has_start else base, now.tree, work)
     changes = list(objects.changes(now.tree, tree)) if tree else []
     # An ignored or hidden file is in no snapshot, and so in no merge.
     removed = {change.path for change in changes if not change.new}
@@ -43,7 +46,7 @@ def apply(objects: Objects, task: Task, then: Snapshot, now: Snapshot, start: st
     if closed := [path for path, _, _ in changes if not os.access(_folder_of(root / path), os.W_OK)]:
         raise Fault(f"Nothing was changed: you may not write to the folder of {some(closed)}.")
     files = tuple(printable(change.path) for change in changes)
-    if changes and task.commit and now.head and not then.uncommitted and _merge(Git(root), task):
+    if changes and task.commit and now.head and from_a_commit and _merge(Git(root), task):
         return Applied(files, merged=True)
     _write(objects, root, changes)
     return Applied(files, merged=False)

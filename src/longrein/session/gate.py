@@ -118,11 +118,14 @@ class Gate:
             try:
                 async with asyncio.timeout(verb.timeout_s):
                     result = await verb.run(use, **await session.authority.secrets.restored(use, verb, arguments))
-            except TimeoutError:
+            except TimeoutError as error:
                 unknown = " Whether it took effect is unknown." if verb.effect == "external" else ""
-                result = Result(f"{verb.name} did not end in time.{unknown}", "error")
+                result = Result(f"{verb.name} did not end in time.{unknown} {error}".strip(), "error")
             except (Problem, OSError) as error:
                 result = Result(getattr(error, "strerror", None) or str(error), "error")
         if verb.effect == "workspace" and isinstance(result, Result):
             result = result.after(await session.checkpoint(use.call))
+            written = verb.writes and result.status == "ok" and use.in_project(arguments[verb.writes])
+            if written and not session.objects.find(session.task.tree, written) and not result.events:
+                result = result._replace(remark="The project ignores this path, so the file will not be delivered.")
         return result

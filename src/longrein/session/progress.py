@@ -56,6 +56,8 @@ class Verdicts:
         # Whether anything was done outside the box, and the look that found its result, if nothing was done since.
         self.acted_outside = False
         self.read_back: e.ReadBack | None = None
+        # Whether the other side said no to the last of it. What a look then finds was there before.
+        self.turned_down, self._outside = False, ""
 
     def apply(self, entry: e.Entry) -> None:
         match event := entry.event:
@@ -71,7 +73,9 @@ class Verdicts:
             case e.Checked():
                 self.checked[event.phase, event.tree, event.command] = event
             case e.CallStarted(effect="external"):
-                self.acted_outside, self.read_back = True, None
+                self.acted_outside, self.read_back, self._outside = True, None, event.call
+            case e.CallEnded() if event.call == self._outside:
+                self.turned_down = bool(event.exit_code)
             case e.ReadBack():
                 self.read_back = event if event.found else None
             case e.Delivering():

@@ -97,6 +97,10 @@ class Git:
     def fields(self, *args: str, input: bytes = b"") -> list[str]:
         return self.start(*args).fields(input)
 
+    def checked_out_in(self, branch: str) -> str:
+        """The folder, if there is one."""
+        return self.line("for-each-ref", "--format=%(worktreepath)", f"refs/heads/{branch}")
+
     def commit_id(self, ref: str) -> str | None:
         return self.maybe("rev-parse", "--verify", "--quiet", "--end-of-options", f"{ref}^{{commit}}")
 

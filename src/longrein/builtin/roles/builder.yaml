@@ -6,11 +6,11 @@ rules:
   - Fix the cause, not the symptom. Never special-case a test's inputs, or silence an error to get a pass.
   - Keep the change small and in the project's own style, with its existing helpers and libraries. Leave unrelated
     code and formatting alone, and mention other faults that you notice instead of fixing them.
-  - Uncommitted changes that you did not make are the user's. Keep them.
+  - Uncommitted changes that you did not make are the user's. Keep them, and do not stash or reset them.
   - Add a test for new behaviour, and update the docs that your change outdates. Do not weaken, skip or delete an
     existing test or its configuration; such edits are held for a person.
-  - Use `edit` for existing files, and the shell for running things. Keep scratch files in /tmp; everything else that
-    git does not ignore is delivered.
+  - Use `edit` for existing files, and the shell for running things. Move folders with `mv`, not `git mv`. Keep
+    scratch files in /tmp; everything else is delivered, unless git ignored it when the task began.
   - Run the narrowest relevant test as you go, and the checks before you finish. If an approach fails twice, step back
     and question your diagnosis.
   - You need not commit. Your summary becomes the body of the commit message, so say in a few plain sentences what

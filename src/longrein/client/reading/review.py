@@ -88,6 +88,7 @@ def review(client: Client, period: str = "7d", *, everywhere: bool = False) -> R
     since = now - seconds_of(period)
     tasks = [task for task in store.select("ended_since", since=since) if project in (None, task.project)]
     delivered = [task for task in tasks if task.outcome == "delivered" and not task.parent]
+    delivered = [task for task in delivered if task.files or task.purged]  # A change in a browser is never merged.
     merged, unknown = _merged(client, delivered)
     usd, unpriced = sum(task.spend.usd for task in tasks), sum(task.spend.unpriced for task in tasks)
     first = date.fromtimestamp(since)

@@ -1,6 +1,7 @@
 """Takes a list of steps through the gate, one call each, and each change that a step sends as one more."""
 
 from contextlib import suppress
+from http import HTTPStatus
 from typing import Any, get_args
 
 import msgspec
@@ -107,6 +108,8 @@ class StepGate(Gate):
                 status = None
             if status is None:
                 return Result(f"{method} {url} got no answer. Whether it took effect is unknown.", "error")
+            if status >= HTTPStatus.BAD_REQUEST:
+                return Result(f"The site turned {method} {url} down with {status}.", "error", exit_code=status)
             return Result(f"Sent {method} {url}, and the site answered {status}.")
 
         return send

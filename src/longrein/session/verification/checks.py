@@ -97,8 +97,10 @@ def _record(session: Session, command: str, phase: e.Phase, tree: str, ran: comm
 
 
 def _never_began(command: str, ran: commands.Ran) -> bool:
+    """A script that starts and then misses a program may be the very fault that the task is about."""
     module = re.match(rb"\S*python\S*: No module named (\w+)", ran.output)
-    return ran.exit_code in (126, 127) or bool(module and f"-m {module[1].decode()}" in command)
+    in_a_script = re.search(rb"(?m)^\S+\.(ba)?sh: (line )?\d+: ", ran.output)
+    return (ran.exit_code in (126, 127) and not in_a_script) or bool(module and f"-m {module[1].decode()}" in command)
 
 
 def _without(session: Session, tree: str, hidden: tuple[str, ...], output: bytes) -> bytes:

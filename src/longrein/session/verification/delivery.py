@@ -39,6 +39,9 @@ async def plan(session: Session, summary: str, caveats: list[str]) -> e.Deliveri
             )
             yours = some(session.objects.paths(start, contract.base))
             caveats = [*caveats, f"The change needs your uncommitted work ({yours}), a separate commit beneath it."]
+    if snapshot.unrecorded:
+        theirs = some(snapshot.unrecorded)
+        caveats = [*caveats, f"The work and its checks had {theirs} as you have it, which the branch does not record."]
     branch = branch_name(contract, task)
     return e.Delivering(branch, parent, start, tuple(commits), int(session.store.db.now()), tuple(caveats))
 

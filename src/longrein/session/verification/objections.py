@@ -32,8 +32,9 @@ def _untrue(session: Session, proposal: e.Proposed) -> Objection:
     changed = session.changed
     verdicts = session.view(Verdicts)
     if proposal.outcome == "delivered" and not session.contract.role.changes_files:
-        if not (verdicts.acted_outside and verdicts.read_back):
-            why = "the last change was not read back" if verdicts.acted_outside else "no change was sent"
+        if verdicts.turned_down or not (verdicts.acted_outside and verdicts.read_back):
+            last = "turned down" if verdicts.turned_down else "not read back"
+            why = f"the last change was {last}" if verdicts.acted_outside else "no change was sent"
             return send_back(session, "not_delivered", f"The outcome `delivered` was claimed, but {why}.")
     elif proposal.outcome == "delivered" and not changed:
         reason = "The outcome `delivered` was claimed, but no file differs from the base."

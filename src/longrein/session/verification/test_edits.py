@@ -22,7 +22,7 @@ _TARGETS = {
     "make": ("Makefile", r"(?m)^(?:test|check)[\w-]*\s*:.*((?:\n\t.*)+)"),
     **dict.fromkeys(("npm", "yarn", "pnpm"), ("package.json", r'"(?:test|check)[\w:-]*"\s*:\s*"(.*?)(?<!\\)"')),
 }
-_FAILED_TEST = re.compile(r"\b[1-9]\d* (failed|failing)\b|^(--- )?FAIL: |^not ok ", re.MULTILINE)
+_FAILED_TEST = re.compile(r"\b[1-9]\d* (failed|failing|errors?)\b|^(--- )?FAIL[:\t]|^FAILED \(|^not ok ", re.MULTILINE)
 
 
 class TestEdits(NamedTuple):
