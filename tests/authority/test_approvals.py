@@ -120,3 +120,19 @@ def test_an_offline_box_says_how_to_ask_for_a_host(scratch):
 def test_the_ledger_records_the_profile(scratch, name, profile):
     (opened,) = scratch.events(run(scratch, [GIVE_UP], "--role", name, "--no-check")["id"], "box_opened")
     assert opened["profile"] == profile and opened["mounts"] and opened["limits"] and opened["versions"]
+
+
+@pytest.mark.parametrize(
+    ("path", "text", "line"),
+    [
+        ("config.toml", "checks = []", "no longer checks: make test"),
+        ("roles/builder.yaml", "extends: builder\nchecks: ['true']", "no longer checks: make test"),
+        ("roles/builder.yaml", "extends: builder\nmodel: openai/other", "model: openai/other"),
+    ],
+)
+def test_a_project_needs_trust_to_replace_the_users_checks_or_model(scratch, path, text, line):
+    mine = {"config.toml": 'checks = ["make test"]', "roles/builder.yaml": "extends: builder\nmodel: ollama/mine"}
+    scratch.write(mine, under=scratch.home)
+    scratch.commit({f".longrein/{path}": text})
+    done = scratch.cli("run", "Fix add")
+    assert done.returncode == 2 and line in done.stderr

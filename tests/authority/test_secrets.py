@@ -13,6 +13,7 @@ from longrein.settings.places import Places
 from longrein.store import Store
 from longrein.testing import call
 from tests.calc import DONE, FIX, GIVE_UP, results, role, run, shell
+from tests.remains import kept
 
 VALUE = "canary/value+7f3a9c1e5b"
 TOKEN = "ghp_" + "a1B2" * 9
@@ -180,3 +181,17 @@ def test_common_token_shapes_are_redacted_and_ordinary_text_is_not():
         assert MARKER.fullmatch(redact.text(f'"{token}"')[1:-1]), token
     ordinary = "short task-A1-" + "long-name-" * 5 + " sk-learn-is-a-library-with-a-rather-long-name " + "0f" * 20
     assert redact.text(ordinary) == ordinary
+
+
+def test_a_secret_is_found_before_a_page_or_a_line_is_cut(scratch):
+    token = "ghp_" + "a1B2" * 9
+    key = "-----BEGIN PRIVATE KEY-----\n" + ("QUJD" * 16 + "\n") * 4 + "-----END PRIVATE KEY-----\n"
+    scratch.commit({"long.txt": f"{'x' * 1969} {token}\n{'x' * 279} {token}\n", "fixture.txt": key})
+    looks = call("read", path="long.txt"), call("search", pattern="xxx"), call("read", path="fixture.txt", limit=3)
+    for told in results(scratch, *looks):
+        assert "[redacted:" in told and "a1B2" not in told and "QUJD" not in told
+
+
+def test_the_models_key_is_not_recorded_when_a_reply_quotes_it(scratch, model):
+    run(scratch, [f"The key is {model.key}.", GIVE_UP], exit=3)
+    assert model.key.encode() not in kept(scratch) and b"The key is [key]." in kept(scratch)

@@ -6,11 +6,14 @@ import signal
 import stat
 import subprocess
 import zipfile
+from unittest.mock import patch
 
 import apsw
 import pytest
 
 from longrein import runners
+from longrein.client import Client
+from longrein.core.errors import Problem
 from longrein.settings import extensions
 from longrein.settings.places import Places
 from longrein.settings.roles import Roles
@@ -18,6 +21,7 @@ from longrein.store import packing
 from longrein.testing import Reply, call, finish
 from tests.calc import CHECK, DONE, FIX, GIVE_UP, WRONG_FIX, role, run, shell
 from tests.remains import kept
+from tests.supervisor.crashing import Gate
 
 
 def held(scratch, *before):
@@ -299,3 +303,29 @@ def test_a_projects_workflow_needs_trust_to_shadow_another_or_to_start_a_wide_ro
     assert asks in scratch.cli(*dry_run).stderr
     assert asks in scratch.cli("roles", "trust").stdout
     assert scratch.cli(*dry_run).returncode == 0
+
+
+def test_a_rejected_key_gives_way_to_one_from_login_and_wait_changes_no_key(scratch, model, tmp_path):
+    config = f'[providers.anthropic]\nbase_url = "{model.url}"\nkey_file = "{tmp_path}/key"\n'
+    scratch.write({"config.toml": config}, under=scratch.home)
+    scratch.env["ANTHROPIC_API_KEY"] = "a-key-that-was-revoked"
+    gate = Gate(FIX)
+    id = run(scratch, [gate, DONE], exit=4)["id"]
+    scratch.cli("login", "anthropic", input=model.key)
+    scratch.json("approve", id, exit=0)
+    scratch.until(lambda: gate.arrived)
+    scratch.env["ANTHROPIC_API_KEY"] = "of-another-account"
+    with patch.dict(os.environ, scratch.env), Client(scratch.repo, home=scratch.home) as client:
+        with pytest.raises(TimeoutError):
+            client.wait(id, 0.5)
+        gate.open()
+        assert client.wait(id).outcome == "delivered"
+    model.rejected.clear()
+
+
+def test_a_value_that_could_not_be_read_back_is_never_recorded(scratch):
+    id = run(scratch, [call("ask", question="Shall I?"), FIX, DONE], exit=4)["id"]
+    with Client(scratch.repo, home=scratch.home) as client, pytest.raises(Problem, match="cannot be recorded"):
+        client.reject(id, None)
+    scratch.json("answer", id, "Yes", exit=0)
+    assert scratch.json("wait", id, exit=0)["verified"]

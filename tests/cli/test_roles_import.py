@@ -66,3 +66,11 @@ def test_a_name_cannot_lead_out_of_the_roles_folder(scratch):
     scratch.write({"x.md": "---\nname: ../../config\n---\nHello.\n", "plain.md": "No front matter."})
     assert scratch.json("roles", "import", "x.md")[0]["file"] == str(scratch.home / "roles/config.yaml")
     assert "front matter" in scratch.cli("roles", "import", "plain.md").stderr
+
+
+def test_agents_in_subfolders_and_linked_skills_are_found_but_not_a_skills_own_files(scratch, tmp_path):
+    skill = {"maker/SKILL.md": "---\nname: maker\nargument-hint: [a] [b]\n---\nMake.", "maker/agents/part.md": "Text."}
+    scratch.write(skill, under=tmp_path)
+    scratch.write({".claude/agents/deep/b.md": "---\nname: b\n---\nHelp.", ".claude/skills/README.md": ""})
+    (scratch.repo / ".claude/skills/maker").symlink_to(tmp_path / "maker")
+    assert sorted(role["name"] for role in scratch.json("roles", "import", exit=0)) == ["b", "maker"]

@@ -229,3 +229,16 @@ def test_a_page_with_no_token_or_from_another_origin_can_do_nothing(scratch, con
         other.server_close()
     assert answered.value.status == 403
     assert scratch.json("show", id)["state"] == "waiting_for_approval"
+
+
+def test_the_second_click_of_a_double_one_approves_nothing(scratch, console, page):
+    options = role(scratch, ASKS_FIRST)
+    ids = [run(scratch, [shell(command), GIVE_UP], *options, exit=4)["id"] for command in ("ls", "rm -r *")]
+    page.goto(console.page("/"))
+    posted = []
+    page.on("request", lambda request: request.method == "POST" and posted.append(request.url))
+    first, second = (page.locator(f"form[action*='{id}/approve'] button").first for id in ids)
+    second.dispatch_event("click", {"detail": 2})
+    with page.expect_response(lambda response: "/approve" in response.url):
+        first.click()
+    assert [ids[0] in url for url in posted] == [True]

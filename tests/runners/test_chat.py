@@ -1,5 +1,6 @@
 import json
 
+from longrein.testing import finish
 from tests.calc import CHECK, DONE, FIX, role, shell
 
 
@@ -53,3 +54,9 @@ def test_leaving_at_once_makes_no_task_and_cancelling_keeps_the_work(scratch, mo
     model.script([FIX, "Fixed."])
     assert chat(scratch, "Fix add", "/cancel").returncode == 1
     assert (only_task(scratch)["outcome"], only_task(scratch)["files"]) == ("cancelled", ["calc.py"])
+
+
+def test_a_conversation_that_only_asks_can_end_with_an_answer(scratch, model):
+    model.script(["It subtracts.", finish("answered", "It subtracts.")])
+    assert chat(scratch, "/help", "Why?", "/finish", options=("--no-check",)).returncode == 0
+    assert (only_task(scratch)["outcome"], only_task(scratch)["title"]) == ("answered", "Why?")

@@ -1,4 +1,5 @@
 import itertools
+import re
 
 import pytest
 
@@ -216,3 +217,10 @@ def test_external_calls_wait_for_a_person_while_the_prompt_lacks_an_invariant(sm
     assert "the prompt lacks its changed files" in task["waiting_on"]
     assert sorted(path.name for path in (tmp_path / "kb").iterdir()) == ["first.md", "rule.md"]
     assert "more (`recall` of `files`)" in openings(model)[0].opening
+
+
+def test_an_answer_outlasts_compaction_as_an_answer_however_long_it_is(small, model):
+    id = run(small, agent([call("ask", question="May I drop users?"), *[READ_BULK] * 4, GIVE_UP]), exit=4)["id"]
+    small.json("answer", id, "No. NEVER drop it. " + "Here is why. " * 400)
+    small.json("wait", id, exit=3)
+    assert re.search(r"May I drop users\? \(answered by \S+: No. NEVER drop it", openings(model)[-1].opening)

@@ -1,6 +1,7 @@
 """What a person can ask for: a goal, and the options of `longrein run`."""
 
 import math
+import os
 from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, Literal
 
@@ -55,6 +56,8 @@ class Submission(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=
 
     def __post_init__(self) -> None:
         require_globs(*self.protect, *self.allow_test_changes)
+        if "\0" in f"{self.base}{self.remote}":
+            raise ValueError("`base` and `remote` cannot hold a null character")
 
     @classmethod
     def of(cls, goal: str, **options: Any) -> "Submission":
@@ -62,7 +65,11 @@ class Submission(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=
             raise Problem("The budget must be a number of dollars above zero.")  # JSON would drop a NaN.
         given = {name: value for name, value in options.items() if value is not None}
         try:
-            return convert(msgspec.json.decode(msgspec.json.encode({"goal": goal, **given})), cls, "The task")
+            return convert(
+                msgspec.json.decode(msgspec.json.encode({"goal": goal, **given}, enc_hook=os.fspath)), cls, "The task"
+            )
+        except TypeError as error:
+            raise Problem(f"An option is neither JSON nor a path: {error}.") from None
         except UnicodeEncodeError:
             raise Problem("The goal and the options must be UTF-8 text.") from None
 

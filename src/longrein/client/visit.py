@@ -25,7 +25,8 @@ from longrein.session.session import MAX_DIFF_BYTES
 from longrein.trees.git import Git
 
 # The notice of a person's changes stays in the prompt for the rest of the task.
-MAX_TOLD = 6000
+# It stays in the contract, and so in every later prompt.
+MAX_TOLD = 1000
 
 Say = Callable[[str], None]
 
@@ -78,6 +79,7 @@ def take_over(client: Client, id: str, command: str | None, say: Say) -> Task:
     client.objects(task)  # In a fleet, this fetches the work so far.
     # The role's write scope is for the agent. What is hidden or protected stays so, as the agent will see the result.
     role = msgspec.structs.replace(contract.role, write=("**",) if contract.role.write else ())
+    say("What you change is kept, except in paths that git ignores.")
     _, capture = visit(client, msgspec.structs.replace(contract, role=role), task, command, say)
     for change, why in capture.refused:
         say(f"Not kept: {change.path}, because {why}.")

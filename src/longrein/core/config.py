@@ -96,6 +96,7 @@ class Project(Table, frozen=True):
             found.append(f"setup: {self.setup}")
         for key in ("tests", "test_support", "dependency_files"):
             found += [f"{key} drops: {glob}" for glob in getattr(ceiling, key) if glob not in getattr(self, key)]
+        found += [f"no longer checks: {check}" for check in ceiling.checks or () if check not in (self.checks or ())]
         return found + [f"tests: {glob}" for glob in self.tests if glob not in ceiling.tests]
 
 

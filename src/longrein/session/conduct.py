@@ -13,6 +13,7 @@ from longrein.session.progress import Verdicts
 from longrein.session.session import Session
 from longrein.session.verification import checks
 from longrein.session.verification.verdict import verify
+from longrein.store import ledger
 
 log = logging.getLogger(__name__)
 
@@ -82,6 +83,8 @@ async def _rounds(session: Session, baseline: Awaitable[object] | None) -> e.Eve
     while not session.task.stop or verdicts.delivering:
         session.journal.news = False
         step: e.Event | None = verdicts.proposal or await budget.in_time(session, runner)
+        if isinstance(step, e.Ended | e.Asked | e.Waiting):
+            ledger.written(step)  # Later, nothing could be recorded in its place.
         if isinstance(step, e.Ended) and ENDINGS[step.outcome].state == "completed":
             raise Fault("The runner tried to complete the task itself; only verification can.", "no_outcome")
         if isinstance(step, e.Proposed):

@@ -4,6 +4,8 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
+import msgspec
+
 from longrein.core.documents import nearest
 from longrein.core.errors import Problem
 from longrein.core.role import Role, closure, inherit, widenings
@@ -33,13 +35,16 @@ class Roles:
     def closure(self, names: Iterable[str]) -> dict[str, Role]:
         return closure(names, self.get)
 
-    def widenings(self, name: str) -> list[str]:
+    def widenings(self, name: str, checks: tuple[str, ...] = ()) -> list[str]:
         """How a project's role reaches further than the user's own of that name, or else than the default one."""
         name = name.lower()
         if name not in self._layers[PROJECT]:
             return []
         own = name if any(name in layer for layer in self._layers[USER:]) else DEFAULT_ROLE
-        return widenings(self.get(name), self._load(own, USER, ()))
+        role, ceiling = self.get(name), self._load(own, USER, ())
+        # A role's checks take the place of those in the user's config.
+        displaced = role.checks and not ceiling.checks
+        return widenings(role, msgspec.structs.replace(ceiling, checks=checks) if displaced else ceiling)
 
     def reaches_far(self, name: str) -> bool:
         """Whether the user has a role of this name that reaches further than the default one."""

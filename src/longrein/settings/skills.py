@@ -46,24 +46,25 @@ class Skill(NamedTuple):
         return str(self.head.get("name") or (self.path.parent.name if self.is_folder else self.path.stem))
 
 
-def find(path: Path) -> Iterator[Path]:
+def find(path: Path, *, agents: bool = False, above: tuple[Path, ...] = ()) -> Iterator[Path]:
     """The file itself, a skill's own file, or the skills and agents in a folder of them."""
     if not path.is_dir():
-        yield path
+        if not above or (agents and path.suffix.lower() == ".md" and path.stem.lower() != "readme"):
+            yield path
     elif own := [file for file in path.iterdir() if file.name.lower() == SKILL_FILE]:
         yield own[0]
-    else:
-        for file in sorted(path.rglob("*.[mM][dD]")):
-            if file.name.lower() == SKILL_FILE or (file.parent.name == "agents" and file.stem.lower() != "readme"):
-                yield file
+    elif (real := path.resolve()) not in above:
+        for inner in sorted(path.iterdir()):
+            yield from find(inner, agents=agents or path.name == "agents", above=(*above, real))
 
 
 def read(path: Path) -> Skill:
     text = files.text_of(path, MAX_BYTES).replace("\r\n", "\n")
     if not (parts := re.fullmatch(r"\s*---[ \t]*\n(.*?)^---[ \t]*$(.*)", text, re.DOTALL | re.MULTILINE)):
         raise Problem(f"{path} is not a skill or an agent: it does not start with front matter between `---` lines.")
-    # Claude Code writes descriptions with bare colons in them, which YAML does not allow.
-    head = re.sub(r"^description:[ \t]+(?=[^\"'|>\s].*: )", "description: >-\n ", parts[1], flags=re.MULTILINE)
+    # Claude Code takes bare colons in a description, and `[a] [b]` for a hint. YAML allows neither.
+    loose = r"^(description:[ \t]+(?=[^\"'|>\s].*: )|argument-hint:[ \t]+(?=\[))"
+    head = re.sub(loose, r"\1>-\n ", parts[1], flags=re.MULTILINE)
     return Skill(path.absolute(), files.parse(head, ".yaml", str(path)), parts[2].strip())
 
 

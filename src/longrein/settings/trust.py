@@ -14,7 +14,7 @@ from longrein.settings.roles import Roles
 def requests(config: Config, root: Path, roles: Roles, names: Iterable[str]) -> list[str]:
     """Each thing that the project's config and these roles would widen."""
     found = [f"config.toml: {line}" for line in project_settings(config, root).widenings(config)]
-    return found + [f"role {name}: {line}" for name in names for line in roles.widenings(name)]
+    return found + [f"role {name}: {line}" for name in names for line in roles.widenings(name, config.checks or ())]
 
 
 def grant(places: Places, root: Path, lines: Iterable[str]) -> None:

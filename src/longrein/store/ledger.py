@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from longrein.core.errors import StoreFault
+from longrein.core.errors import Problem, StoreFault
 from longrein.core.events import Blob, Entry, Erased, Event
 from longrein.store.packing import ERASED, unpack
 
@@ -46,6 +46,15 @@ class Link(NamedTuple):
             return Entry(self.seq, self.at, _decoder().decode(self.body))
         except msgspec.DecodeError as error:
             raise StoreFault(f"Event {self.seq} is damaged, or comes from a newer Longrein: {error}.") from None
+
+
+def written(event: Event) -> bytes:
+    """A struct takes any value, and one that could not be read back would close its whole ledger."""
+    try:
+        msgspec.json.decode(body := encode(event), type=type(event))
+    except (msgspec.ValidationError, TypeError) as error:
+        raise Problem(f"This `{kind_of(event)}` cannot be recorded: {error}.") from None
+    return body
 
 
 def kind_of(event: Event) -> str:

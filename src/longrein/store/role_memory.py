@@ -1,10 +1,14 @@
 """Notes that a role keeps about one project, from one task to the next."""
 
+from collections.abc import Iterable
+
 import msgspec
 from msgspec import Struct
 
 from longrein.core.contract import Contract
 from longrein.core.errors import Problem
+from longrein.core.leases import Leases
+from longrein.core.views import fold
 from longrein.store import ledger
 from longrein.store.store import Store
 
@@ -26,7 +30,8 @@ class Remembered(Struct, frozen=True):
 
 def keep(store: Store, contract: Contract, task: str, call: str, text: str) -> None:
     """The same text is kept once, so the call may be repeated."""
-    audience = _audience(contract)
+    granted = fold(Leases, store.entries(task)).ever_approved
+    audience = _audience(contract, [grant for grant in granted if not grant.startswith("write:")])
     id = ledger.digest(msgspec.json.encode([audience, text]))[:ID_LENGTH]
     with store.db.transaction():
         store.db.run("remember", id=id, text=text, task=task, call=call, at=store.db.now(), **audience)
@@ -49,9 +54,10 @@ def forget(store: Store, notes: list[Remembered]) -> None:
             store.db.run("forget_note", id=note.id)
 
 
-def _audience(contract: Contract) -> dict[str, str]:
+def _audience(contract: Contract, granted: Iterable[str] = ()) -> dict[str, str]:
     role, settings = contract.role, contract.settings
     files = (role.read, role.hide, role.reveal, role.redact, role.sources, settings.include, settings.mounts)
-    beyond = (role.hosts, role.secrets, tuple(verb for verb in role.verbs if "." in verb))
+    verbs = (verb for verb in role.verbs if "." in verb or verb in role.declared)
+    beyond = (role.hosts, role.secrets, verbs, map(str, settings.ports), granted)
     scope = ledger.digest(msgspec.json.encode([sorted(set(entries)) for entries in (*files, *beyond)]))
     return {"project": contract.snapshot.root, "role": role.name, "scope": scope}

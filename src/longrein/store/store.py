@@ -186,7 +186,7 @@ class Store:
         return held
 
     def _link(self, task: Task, event: e.Event, now: float) -> None:
-        body, kind = ledger.encode(event), ledger.kind_of(event)
+        body, kind = ledger.written(event), ledger.kind_of(event)
         task.seq, task.updated = task.seq + 1, now
         task.hash = ledger.chain(task.hash, task.id, task.seq, now, kind, ledger.digest(body))
         body, hash = packing.pack(body, packing.MIN_EVENT), bytes.fromhex(task.hash)

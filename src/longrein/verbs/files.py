@@ -16,6 +16,8 @@ MAX_FILE_BYTES = 32 * 2**20
 MAX_PAGE = 28_000
 MAX_LINE = 2000
 PAGE_LINES = 2000
+# Of a matching line: what is shown, and what is looked through for secrets before that.
+MAX_MATCH, MAX_SEARCHED = 400, 8000
 MAX_LISTED = 1000
 SEARCH_TIMEOUT_S = 60
 _RIPGREP = ("rg", "--no-config", "--hidden", "--glob=!.git", "--no-require-git", "--no-messages")
@@ -38,7 +40,8 @@ async def read(
         data = data.decode("utf-16", "replace").encode()
     elif b"\0" in data[:8192]:
         return Result(f"{path} is a binary file of {len(data):,} bytes.", "error")
-    lines = data.removeprefix(codecs.BOM_UTF8).splitlines()
+    # First, since a secret that has been cut or numbered is no longer recognised.
+    lines = use.session.authority.secrets.redact(data.removeprefix(codecs.BOM_UTF8)).splitlines()
     first, page, size = max(offset, 1), [], 0
     most, widest, room = (sys.maxsize,) * 3 if use.whole else (PAGE_LINES, MAX_LINE, MAX_PAGE - MAX_LINE)
     for number, line in enumerate(lines[first - 1 : first - 1 + (limit or most)], first):
@@ -67,16 +70,22 @@ async def list_files(use: Use, glob: str = "**") -> Result:
 @verb("read", reads="path")
 async def search(use: Use, pattern: str, path: Path = ".", glob: str | None = None) -> Result:
     """Search file contents with a ripgrep regular expression. Gives `path:line:text`. Ignored files are left out."""
-    options = ["--line-number", "--with-filename", "--max-columns=300", "--max-columns-preview", "--messages"]
+    options = [
+        "--line-number",
+        "--with-filename",
+        f"--max-columns={MAX_SEARCHED}",
+        "--max-columns-preview",
+        "--messages",
+    ]
     argv = [*_RIPGREP, *options, *([f"--glob={glob}"] if glob else []), f"--regexp={pattern}", "--", path]
     ran = await (await use.session.box()).run(argv, SEARCH_TIMEOUT_S)
     if ran.exit_code == 1:
         return Result("No match.")
     # Files are searched side by side; sorting by path alone keeps the lines of each in order.
-    lines = sorted(
-        (line.removeprefix(b"./") for line in ran.output.splitlines()), key=lambda line: line.partition(b":")[0]
-    )
-    return Result(b"\n".join(lines), "error" if ran.exit_code else "ok", dropped=ran.dropped)
+    found = use.session.authority.secrets.redact(ran.output).decode(errors="backslashreplace").split("\n")
+    lines = sorted((line.removeprefix("./") for line in found if line), key=lambda line: line.partition(":")[0])
+    shown = (line.rstrip("\r")[:MAX_MATCH] + " [line cut]" * (len(line) > MAX_MATCH) for line in lines)
+    return Result("\n".join(shown), "error" if ran.exit_code else "ok", dropped=ran.dropped)
 
 
 @verb("workspace", writes="path")

@@ -66,7 +66,9 @@ class Screen:
 
     def open(self, message: str, options: dict[str, Any]) -> Task:
         say(Styled(HELP, dim=True), err=self._quiet)
-        message = message or self._read("> ")
+        while (message := message or self._read("> ")) == "/help":
+            say(Styled(HELP, dim=True), err=self._quiet)
+            message = ""
         if message.split()[0] in ("/leave", "/cancel", "/finish", "/diff", chat.HAND_OFF):
             raise Left
         task = self._client.submit(message, chat=True, **options)

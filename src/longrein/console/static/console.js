@@ -139,6 +139,9 @@ function step(by) {
 
 const KEYS = { "/": () => $("#search input")?.focus(), n: () => $("#new").click(), j: () => step(1), k: () => step(-1) };
 
+// After the first click the next request slides under the pointer, and the second would approve it unread.
+addEventListener("click", (event) => event.detail > 1 && event.target.closest("form button") && event.preventDefault());
+
 addEventListener("keydown", (event) => {
   const field = event.target.closest("input, textarea, select");
   const held = event.ctrlKey || event.metaKey || event.altKey;

@@ -19,6 +19,7 @@ MIN_LIST = 2000
 # What a new task is told of an ended one, in characters for each list.
 HANDED_ON = 6000
 MAX_LINE = 400
+MAX_ANSWER = 600
 WAY_BACK = "Way back (to roll back)"
 UNVERIFIED = "Narrative (unverified: a model wrote it, and where it differs from the task or the state, it is wrong)"
 
@@ -80,7 +81,10 @@ def state(journal: Journal, contract: Contract, objects: Objects, room: int, *mo
     sections = (
         section("State (from Longrein's ledger)", facts),
         section("Your latest commands", map(str, material.commands)),
-        section("Requests to people, latest first", fitting(_requests(journal), share // 2)),
+        section(
+            "Requests to people, latest first",
+            fitting(_requests(journal), max(share // 2, 2 * (MAX_LINE + MAX_ANSWER))),
+        ),
         section("Refused", fitting([one_line(f"{r.what}: {r.why}", MAX_LINE) for r in task.refusals], MIN_LIST // 2)),
         section("Tasks that you started", fitting([*reversed(standing.children.values())], share // 2)),
         section("Documents that you have read, and the calls that show them", fitting(_read(journal), share)),
@@ -150,8 +154,9 @@ def _requests(journal: Journal) -> list[str]:
     answers, lines = journal.view(Answers), []
     for id, asked in reversed(answers.asked.items()):
         answer = answers.given.get(id)
-        verdict = "pending" if not answer else f"{'approved' if answer.approved else 'rejected'} by {answer.by}"
-        said = f": {answer.text}" if answer and answer.text else ""
+        agreed = "answered" if answer and answer.text and asked.topic == "question" else "approved"
+        verdict = "pending" if not answer else f"{agreed if answer.approved else 'rejected'} by {answer.by}"
+        said = f": {head_and_tail(answer.text, MAX_ANSWER, id)}" if answer and answer.text else ""
         if asked.topic not in ("budget", "provider"):
             lines.append(f"{one_line(f'{asked.reason} {asked.details or str()}', MAX_LINE)} ({verdict}{said})")
     changes = (
