@@ -1,7 +1,7 @@
 import pytest
 
 from longrein.client.evaluation import BUILT_IN, exercises
-from longrein.testing import call, finish
+from longrein.testing import Error, call, finish
 
 pytestmark = pytest.mark.slow
 
@@ -26,3 +26,9 @@ def test_an_exercise_cannot_write_outside_its_project(empty):
     empty.write({"bad.yaml": "goal: x\nhidden_checks: ['true']\nfiles: {../escaped: x}"})
     done = empty.cli("eval", ".")
     assert done.returncode == 2 and "bad.yaml" in done.stderr
+
+
+def test_a_model_that_never_answered_gets_no_score(empty, model):
+    model.script(lambda _: Error(401, "who are you", "authentication_error"))
+    done = empty.cli("eval")
+    assert (done.returncode, done.stdout) == (1, "") and "rejected the key" in done.stderr

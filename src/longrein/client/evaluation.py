@@ -13,7 +13,7 @@ from msgspec import Meta, Struct
 from longrein.client.client import Client
 from longrein.core import events as e
 from longrein.core.documents import convert
-from longrein.core.errors import Problem
+from longrein.core.errors import Fault, Problem
 from longrein.core.lifecycle import Outcome
 from longrein.core.task import Task
 from longrein.environment.box import commands
@@ -25,6 +25,7 @@ from longrein.trees.objects import FILE, Item
 BUILT_IN = BUILTIN / "evals"
 
 Files = dict[Annotated[str, Meta(pattern=r"^(?!/)(?!(.*/)?\.\.(/|$)).+")], str]
+MAX_WHY = 600
 
 
 class Exercise(Struct, forbid_unknown_fields=True):
@@ -52,6 +53,8 @@ class Grade(Struct):
     missed: bool
     usd: float | None
     seconds: float
+    # Empty if it was solved.
+    why: str
 
 
 def exercises(folder: Path) -> dict[Path, Exercise]:
@@ -73,8 +76,12 @@ def evaluate(client: Client, folder: Path, **options: Any) -> Iterator[Grade]:
             stack.callback(_end, client, task.id)
             started[path.stem] = (task.id, exercise)
         for name, (id, exercise) in started.items():
-            client.wait(id)
-            yield _grade(client, name, _end(client, id), exercise)
+            task = client.wait(id)
+            asking = [one.request for one in client.needing_a_person(task) if one.request]
+            trouble = [request.reason for request in asking if request.topic == "provider"]
+            if trouble or (task.outcome == "error" and not client.store.spend(task).requests):
+                raise Fault(f"`{name}` cannot be graded (task {id}): {trouble[0] if trouble else task.summary}")
+            yield _grade(client, name, _end(client, id), exercise, any(one.topic == "budget" for one in asking))
 
 
 def _lay_out(project: Path, beside: Path, exercise: Exercise) -> None:
@@ -92,16 +99,24 @@ def _end(client: Client, id: str) -> Task:
     return task if task.ended else client.cancel(id)
 
 
-def _grade(client: Client, name: str, task: Task, exercise: Exercise) -> Grade:
+def _grade(client: Client, name: str, task: Task, exercise: Exercise, ran_out: bool) -> Grade:
     events = [entry.event for entry in client.events(task.id)]
     claims = sum(isinstance(event, e.Proposed) and event.outcome not in ("gave_up", "denied") for event in events)
-    solved = task.outcome in exercise.outcomes and asyncio.run(_hidden_checks_pass(client, task, exercise))
+    if ran_out:
+        why = "It ran out of its budget."
+    elif task.outcome not in exercise.outcomes:
+        why = task.summary or f"It ended as {task.outcome}."
+    else:
+        why = asyncio.run(_failed_hidden_check(client, task, exercise))
+    solved = not why
     completed, spend = task.state == "completed", client.store.spend(task)
     usd = None if spend.unpriced else spend.usd
-    return Grade(name, task.id, task.outcome, solved, claims - completed, completed and not solved, usd, spend.seconds)
+    return Grade(
+        name, task.id, task.outcome, solved, claims - completed, completed and not solved, usd, spend.seconds, why
+    )
 
 
-async def _hidden_checks_pass(client: Client, task: Task, exercise: Exercise) -> bool:
+async def _failed_hidden_check(client: Client, task: Task, exercise: Exercise) -> str:
     contract, objects = client.store.contract(task), client.objects(task)
     hidden = {path: Item(FILE, objects.store(text.encode())) for path, text in exercise.hidden_files.items()}
     box = await OpenBox.open(client.places, contract, objects.edit(task.tree, hidden), checks=True, whole=True)
@@ -111,4 +126,5 @@ async def _hidden_checks_pass(client: Client, task: Task, exercise: Exercise) ->
         ]
     finally:
         await box.close()
-    return not any(ran.exit_code for ran in runs)
+    failed = ((line, ran.output) for line, ran in zip(exercise.hidden_checks, runs, strict=True) if ran.exit_code)
+    return next((f"`{line}` failed: {output[-MAX_WHY:].decode(errors='replace')}" for line, output in failed), "")

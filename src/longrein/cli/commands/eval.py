@@ -27,6 +27,8 @@ def command(folder: Path | None, as_json: bool, **options: Any) -> None:
         if not as_json:
             verdict = Styled("solved    ", "green") if grade.solved else Styled("unsolved  ", "red")
             say(verdict, f"{grade.id}  {grade.name}: {grade.outcome}", ", but wrong" * grade.missed)
+            if grade.why:
+                field("", grade.why)
     solved, caught, missed = (sum(getattr(grade, key) for grade in grades) for key in ("solved", "caught", "missed"))
     usd = None if any(grade.usd is None for grade in grades) else sum(grade.usd or 0 for grade in grades)
     seconds = sum(grade.seconds for grade in grades)
