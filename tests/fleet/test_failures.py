@@ -2,6 +2,7 @@
 
 import signal
 import threading
+import time
 
 import pytest
 
@@ -87,6 +88,7 @@ def test_a_worker_that_wakes_after_its_claim_is_gone_writes_nothing(fleet, scrat
 
 
 def test_work_goes_on_after_postgresql_and_then_temporal_crash(fleet, scratch, servers, web):
+    outage_s = 11  # Longer than Temporal waits for a heartbeat.
     first, second = Gate(post(web, "paid")), Gate(DONE)
     scratch.model.script([FIX, first, second], when="Fix add")
     scratch.model.script([FIX, DONE], when="Meanwhile")
@@ -97,6 +99,7 @@ def test_work_goes_on_after_postgresql_and_then_temporal_crash(fleet, scratch, s
 
     crash(servers, "postgres")
     first.open()
+    time.sleep(outage_s)
     servers.start_postgres()
     scratch.until(lambda: second.arrived)
 

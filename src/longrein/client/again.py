@@ -22,6 +22,7 @@ from longrein.trees.git import Git
 def continue_(client: Client, id: str, text: str) -> Task:
     """A new task for `text` on an ended one's work and memory, which delivers to the same branch."""
     task, events = _ended(client, id)
+    task = client.fetched(task)
     contract = msgspec.structs.replace(client.store.contract(task), goal=checked_goal(Submission.of(text).goal))
     if contract.role.runner not in MODEL_RUNNERS:
         raise Problem(f"No agent ran task {task.id}, so nobody would read that; `longrein retry` runs it again.")
@@ -71,7 +72,7 @@ def _ended(client: Client, id: str) -> tuple[Task, list[e.Event]]:
         raise Problem(f"Task {task.id} is {task.state}. Use `longrein steer`, or wait for it to end.")
     if not (client.store.depot or Path(task.project).is_dir()):
         raise Problem(f"{task.project} is gone, so nothing could be delivered. `longrein diff {task.id}` has the work.")
-    return client.fetched(task), [entry.event for entry in client.events(task.id)]
+    return task, [entry.event for entry in client.events(task.id)]
 
 
 def _through(task: Task, events: list[e.Event], call: str) -> list[e.Event]:

@@ -175,7 +175,7 @@ class Client:
 
     def fetched(self, task: Task) -> Task:
         """The task, once a branch that a worker delivered is in the task's folder too."""
-        if not (task.ended and task.branch and (task.url or not task.commit) and self.store.depot):
+        if not (task.ended and task.branch and self.store.depot):
             return task
         from longrein.client import fleet
 

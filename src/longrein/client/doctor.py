@@ -64,7 +64,7 @@ def _store(client: Client) -> str:
 def _model(client: Client) -> str:
     config = client.config
     model = models.resolve(config, keys.default_model(config))
-    if model.needs_key:
+    if model.needs_key and not config.temporal:  # In a fleet, the keys are the workers' own.
         keys.required(config, model)
     return f"{model.name} at {model.base_url}"
 

@@ -80,6 +80,8 @@ def keep(config: Config, model: Model, key: str) -> str:
 
 def missing(config: Config, model: Model) -> str:
     variable = models.provider(config, model.provider).key_env
+    if config.temporal:
+        return f"The worker has no key for {model.name} at {model.base_url}: start it with {variable} for that address."
     return f"There is no key for {model.name}: set {variable}, or run `longrein login {model.provider}`."
 
 

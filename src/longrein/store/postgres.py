@@ -1,5 +1,6 @@
 """The store in PostgreSQL, which many machines can share."""
 
+import math
 import re
 import threading
 import time
@@ -40,6 +41,9 @@ _URL = re.compile(r"postgres(ql)?://([^@/]*@)?[^@]*")
 class Postgres(Database):
     """Each transaction commits by itself, whatever `defer` is: the server groups the commits of all machines."""
 
+    # When a lost connection was last made again, by `time.monotonic`.
+    back_at = -math.inf
+
     def __init__(self, url: str) -> None:
         self._options, self.name = _read(url)
         self.now = lambda: time.monotonic() + self._offset
@@ -63,6 +67,7 @@ class Postgres(Database):
                 try:
                     if self._connection.closed and not self._depth:
                         self._connect()
+                        self.back_at = time.monotonic()
                     cursor = self._connection.execute(text, given)
                     return cursor.fetchall() if cursor.description else []
                 except psycopg.Error as error:

@@ -6,8 +6,10 @@ import logging
 import os
 import signal
 import socket
+import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from typing import cast
 
 import msgspec
 
@@ -42,6 +44,8 @@ STOPPING_POLL_S = 0.05
 GUARD_EVERY_S = 60
 # A parent wakes for each of its children, and need not read its whole ledger again on a worker that has it.
 MAX_KNOWN = 100
+# A worker that waits for the store sends no heartbeat. Afterwards it has this long to end its call and let go.
+AFTER_AN_OUTAGE_S = 20
 
 
 class Worker:
@@ -115,6 +119,8 @@ class Worker:
         if trouble := admission.shortage(self._places, self._config):
             raise Fault(trouble)
         if not (task := tickets.take(self._store, self._config, ticket, self.name)):
+            if again and time.monotonic() < cast(Postgres, self._store.db).back_at + AFTER_AN_OUTAGE_S:
+                raise Fault("The store was away, and its holder may only have been waiting for it.")
             if again:
                 tickets.lapse(self._store, ticket)
             return
