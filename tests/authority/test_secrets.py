@@ -186,10 +186,11 @@ def test_common_token_shapes_are_redacted_and_ordinary_text_is_not():
 def test_a_secret_is_found_before_a_page_or_a_line_is_cut(scratch):
     token = "ghp_" + "a1B2" * 9
     key = "-----BEGIN PRIVATE KEY-----\n" + ("QUJD" * 16 + "\n") * 4 + "-----END PRIVATE KEY-----\n"
-    scratch.commit({"long.txt": f"{'x' * 1969} {token}\n{'x' * 279} {token}\n", "fixture.txt": key})
+    scratch.commit({"long.txt": f"{'x' * 1969} {token}\n{'x' * 279} {token}\n", "fixture.txt": key + "after"})
     looks = call("read", path="long.txt"), call("search", pattern="xxx"), call("read", path="fixture.txt", limit=3)
     for told in results(scratch, *looks):
         assert "[redacted:" in told and "a1B2" not in told and "QUJD" not in told
+    assert results(scratch, call("read", path="fixture.txt", offset=7)) == ["7\tafter"]
 
 
 def test_the_models_key_is_not_recorded_when_a_reply_quotes_it(scratch, model):

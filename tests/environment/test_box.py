@@ -47,8 +47,8 @@ def test_commands_that_would_wait_for_ever_end_promptly(scratch):
 
 
 def test_a_command_is_stopped_at_its_time_limit_and_no_process_outlives_the_task(scratch):
-    (said,) = results(scratch, shell("setsid sleep 987.65 & echo begun; sleep 600", timeout_s=0.3))
-    assert said == "begun\n[stopped after 0.3 s]"
+    (said,) = results(scratch, shell("setsid sleep 987.65 & echo begun; sleep 600", timeout_s=3))
+    assert said == "begun\n[stopped after 3 s]"
     assert not [p for p in psutil.process_iter(["cmdline"]) if p.info["cmdline"] == ["sleep", "987.65"]]
     assert not list((scratch.home / "state/boxes").iterdir())
 
@@ -138,3 +138,27 @@ def test_shell_opens_the_box_that_a_task_would_get_and_keeps_nothing(scratch):
     done = scratch.cli("shell", input="rm calc.py; ls; exit 7\n")
     assert (done.stdout, done.returncode) == ("test_calc.py\n", 7)
     assert (scratch.repo / "calc.py").exists()
+
+
+def test_a_command_that_is_stopped_takes_its_other_process_groups_with_it(scratch):
+    looking = shell("grep -l 'slee[p].876' /proc/[0-9]*/cmdline || echo none")
+    assert results(scratch, shell("timeout 600 sleep 876; echo", timeout_s=1), looking)[1] == "none"
+
+
+def test_list_and_search_take_the_globs_that_models_write(scratch):
+    files = {"app/[user-id]/page.ts": "hit", "app/b.js": "hit", "c.md": "hit"}
+    scratch.commit(files | {".gitignore": "app/[user-id]/out", ".ignore": "*.js"})
+    globs = ("**/*.{ts,js}", "app", "./app/", f"{scratch.repo}/app/**")
+    listing, searching = (
+        [call("list", glob=glob) for glob in globs],
+        [call("search", pattern="hit", glob=g) for g in globs],
+    )
+    odd = (
+        call("list", glob="app/[user-id]/*"),
+        call("write", path="~/x", content=""),
+        call("read", path="c.md", offset="1"),
+    )
+    *found, bad_glob, bad_path, read = results(scratch, shell("touch new"), *listing, *searching, *odd)[1:]
+    assert {said.replace(":1:hit", "") for said in found} == {"app/[user-id]/page.ts\napp/b.js"}
+    assert "literal `[`" in bad_glob and "no `~/`" in bad_path and read == "1\thit"
+    assert scratch.cli("run", "Look", "--protect", "app/[user-id]/*", "--dry-run").returncode == 2

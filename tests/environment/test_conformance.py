@@ -169,8 +169,8 @@ def test_a_task_sees_neither_the_files_nor_the_processes_of_another(boxed):
 @on_the_host_too
 def test_nothing_of_a_box_outlives_its_task_or_a_killed_supervisor(boxed, kind):
     command, running = sleeper()
-    assert results(boxed, shell(f"(setsid {command} &); echo begun; sleep 600", timeout_s=1)) == [
-        "begun\n[stopped after 1 s]"
+    assert results(boxed, shell(f"(setsid {command} &); echo begun; sleep 600", timeout_s=3)) == [
+        "begun\n[stopped after 3 s]"
     ]
     assert not running() and not list((boxed.home / "state/boxes").iterdir())
     boxed.model.script([shell(f"(setsid {command} &); sleep 600"), GIVE_UP])

@@ -46,6 +46,10 @@ def require_globs(*globs: str) -> None:
         for form, advice in _FOREIGN.items():
             if re.search(form, glob):
                 raise ValueError(f"The glob `{glob}` would match nothing: {advice}")
+        try:
+            matcher((glob,) if "[" in glob or glob.endswith("\\") else ())
+        except re.error as error:
+            raise ValueError(f"The glob `{glob}` has a {error.msg}; write a literal `[` as `\\[`") from None
 
 
 def covers(globs: tuple[str, ...], glob: str) -> bool:

@@ -5,6 +5,7 @@ The box may be changing those files while they are read, so nothing here follows
 
 import errno
 import os
+import re
 import stat
 import time
 from contextlib import suppress
@@ -165,6 +166,6 @@ class Scanner:
 def _spec(lines: list[str]) -> GitIgnoreSpec:
     patterns: list[Any] = []
     for line in lines:
-        with suppress(ValueError):  # Git, too, passes over a pattern that it cannot read.
+        with suppress(ValueError, re.error):  # Git, too, passes over a pattern that it cannot read.
             patterns += GitIgnoreSpec.from_lines([line], backend="simple").patterns
     return GitIgnoreSpec(patterns, backend="simple")

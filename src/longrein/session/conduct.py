@@ -99,17 +99,22 @@ async def _rounds(session: Session, baseline: Awaitable[object] | None) -> e.Eve
 
 async def _let_go(session: Session, last: e.Event | None) -> None:
     """Keeps the work, leaves no process, and only then gives up the claim."""
+    files = session.task.files
     try:
-        # A call that a pause cuts short is rolled back, as after a crash. Anything else is kept.
-        if last or (session.task.stop and session.task.stop.action == "cancel"):
-            await session.stop_box()
-        else:
-            await session.keep_commits()
-    except (Fault, OSError):
+        try:
+            # A call that a pause cuts short is rolled back, as after a crash. Anything else is kept.
+            if last or (session.task.stop and session.task.stop.action == "cancel"):
+                await session.stop_box()
+            else:
+                await session.keep_commits()
+        finally:
+            await session.close()
+            files = session.changed
+    except (StaleClaim, StoreFault):
+        raise
+    except Exception:  # It is this task's own trouble, and must not stop the others.
         log.exception("Task %s keeps only its last checkpoint", session.task.id)
-    finally:
-        await session.close()
-    kept = [e.Kept(files)] if (files := session.changed) != session.task.files else []
+    kept = [e.Kept(files)] if files != session.task.files else []
     with session.store.db.transaction(session.task.id):
         session.record(*kept, last if isinstance(last, e.Ended) else _parking(session, last), last=True)
 

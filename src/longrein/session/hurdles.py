@@ -58,6 +58,8 @@ async def _after_interruption(
 def _out_of_scope(use: Use, verb: Verb, arguments: dict[str, Any]) -> Result | None:
     scope = use.session.contract.scope
     if verb.writes:
+        if arguments[verb.writes].startswith("~/") or arguments[verb.writes].endswith("/"):
+            return Result("The path must name a file of the project: with no `~/` before it or `/` after.", "invalid")
         path = use.in_project(arguments[verb.writes])
         if why := "it is outside the project" if path is None else scope.why_not_write(path):
             return refusal(use.call, f"write {path or arguments[verb.writes]}", why)

@@ -126,9 +126,9 @@ def define(
     schema = VerbSchema(name, " ".join((doc or "").split()), json_schema(arguments))
 
     def parse(given: dict[str, Any]) -> dict[str, Any]:
-        # Models often write null for an argument that they mean to leave out.
+        # Models often write null for an argument that they mean to leave out, and numbers as text.
         given = {key: value for key, value in given.items() if value is not None}
-        return msgspec.structs.asdict(convert(given, arguments, f"The arguments of {name}"))
+        return msgspec.structs.asdict(convert(given, arguments, f"The arguments of {name}", from_text=True))
 
     return Verb(schema, parse, run, effect, **contract)
 

@@ -1,13 +1,17 @@
 """Reading, finding and changing files. Each runs in the box, so a link cannot lead out of it."""
 
 import codecs
+import re
 import sys
+from collections.abc import Sequence
 from typing import Annotated
 
 from msgspec import Meta
 
+from longrein.core.errors import Problem
 from longrein.core.images import media_type
-from longrein.core.scope import matcher
+from longrein.core.redaction import MARKER, Redactor
+from longrein.core.scope import matcher, require_globs
 from longrein.core.text import counted
 from longrein.session.verb import Result, Use, verb
 from longrein.verbs import editing
@@ -20,7 +24,18 @@ PAGE_LINES = 2000
 MAX_MATCH, MAX_SEARCHED = 400, 8000
 MAX_LISTED = 1000
 SEARCH_TIMEOUT_S = 60
-_RIPGREP = ("rg", "--no-config", "--hidden", "--glob=!.git", "--no-require-git", "--no-messages")
+_RIPGREP = (
+    "rg",
+    "--no-config",
+    "--hidden",
+    "--no-ignore-dot",
+    "--no-require-git",
+    "--no-messages",
+    "--no-ignore-messages",
+)
+# Of ripgrep's globs the last one wins.
+_NOT_GIT = "--glob=!.git"
+MAX_GLOBS = 100
 
 Path = Annotated[str, Meta(min_length=1)]
 
@@ -40,16 +55,16 @@ async def read(
         data = data.decode("utf-16", "replace").encode()
     elif b"\0" in data[:8192]:
         return Result(f"{path} is a binary file of {len(data):,} bytes.", "error")
-    # First, since a secret that has been cut or numbered is no longer recognised.
-    lines = use.session.authority.secrets.redact(data.removeprefix(codecs.BOM_UTF8)).splitlines()
+    lines = _lines(use.session.authority.secrets.redact, data.removeprefix(codecs.BOM_UTF8))
     first, page, size = max(offset, 1), [], 0
     most, widest, room = (sys.maxsize,) * 3 if use.whole else (PAGE_LINES, MAX_LINE, MAX_PAGE - MAX_LINE)
-    for number, line in enumerate(lines[first - 1 : first - 1 + (limit or most)], first):
-        text = line.decode(errors="backslashreplace")
-        page.append(f"{number}\t{text[:widest]}{' [line cut]' * (len(text) > widest)}")
-        if (size := size + len(page[-1]) + 1) > room:
-            break
-    last = first - 1 + len(page)
+    last = first - 1
+    for last, line in enumerate(lines[first - 1 : first - 1 + (limit or most)], first):
+        if line is not None:
+            text = line.decode(errors="backslashreplace")
+            page.append(f"{last}\t{text[:widest]}{' [line cut]' * (len(text) > widest)}")
+            if (size := size + len(page[-1]) + 1) > room:
+                break
     more = f"[Lines {first}-{last} of {len(lines):,}. Go on with offset {last + 1}.]" if last < len(lines) else ""
     return Result("\n".join(page) or f"[The file has {counted(len(lines), 'line')}.]", remark=more)
 
@@ -57,10 +72,10 @@ async def read(
 @verb("read", name="list")
 async def list_files(use: Use, glob: str = "**") -> Result:
     """List the files below the working folder that match a glob, such as `src/**/*.py`. Ignored files are left out."""
-    ran = await (await use.session.box()).run([*_RIPGREP, "--files"], SEARCH_TIMEOUT_S)
+    ran = await (await use.session.box()).run([*_RIPGREP, _NOT_GIT, "--files"], SEARCH_TIMEOUT_S)
     if ran.exit_code > 2:
         return Result(ran.output, "error")
-    wanted = matcher(("**" if glob in ("", ".", "./") else glob.removeprefix("./"),))
+    wanted = matcher(_globs(use, glob) or ("**",))
     paths = sorted(filter(wanted, ran.output.decode(errors="backslashreplace").splitlines()))
     most = len(paths) if use.whole else MAX_LISTED
     more = f"[{most} of {len(paths):,} files. Narrow the glob.]" if len(paths) > most else ""
@@ -77,7 +92,8 @@ async def search(use: Use, pattern: str, path: Path = ".", glob: str | None = No
         "--max-columns-preview",
         "--messages",
     ]
-    argv = [*_RIPGREP, *options, *([f"--glob={glob}"] if glob else []), f"--regexp={pattern}", "--", path]
+    globs = (f"--glob={one.rstrip('/')}{inside}" for one in _globs(use, glob or "") for inside in ("", "/**"))
+    argv = [*_RIPGREP, *options, *globs, _NOT_GIT, f"--regexp={pattern}", "--", path]
     ran = await (await use.session.box()).run(argv, SEARCH_TIMEOUT_S)
     if ran.exit_code == 1:
         return Result("No match.")
@@ -101,6 +117,32 @@ async def write(use: Use, path: Path, content: str) -> Result:
     """Create a file, or replace all of one. Missing folders are made."""
     await (await use.session.box()).box.write(use.path(path), content.encode())
     return Result(f"Wrote {path}.")
+
+
+def _globs(use: Use, written: str) -> tuple[str, ...]:
+    """From the working folder, with one for each choice in braces. None at all stands for every file."""
+    globs = [written.removeprefix(f"{use.path('.')}/").removeprefix("./")]
+    while len(globs) < MAX_GLOBS and (choice := re.search(r"\{([^{}]*,[^{}]*)\}", globs[0])):
+        first = globs.pop(0)
+        globs += (first[: choice.start()] + one + first[choice.end() :] for one in choice[1].split(","))
+    if globs[0] in ("", ".", "*", "**", "**/*"):
+        return ()
+    try:
+        require_globs(*globs)
+    except ValueError as error:
+        raise Problem(f"{error}.") from None
+    return tuple(globs)
+
+
+def _lines(redact: Redactor, data: bytes) -> Sequence[bytes | None]:
+    """Redacted first, since a secret that has been cut or numbered is not recognised. None lay inside a secret."""
+    if not (hidden := redact.originals(data)):
+        return data.splitlines()
+    lines: list[bytes | None] = []
+    for line in redact(data).splitlines():
+        markers = MARKER.findall(line.decode(errors="replace"))
+        lines += [line, *[None] * sum(hidden.get(marker, "").count("\n") for marker in markers)]
+    return lines
 
 
 async def _load(use: Use, path: str) -> bytes:

@@ -9,8 +9,8 @@ rules:
   - Uncommitted changes that you did not make are the user's. Keep them, and do not stash or reset them.
   - Add a test for new behaviour, and update the docs that your change outdates. Do not weaken, skip or delete an
     existing test or its configuration; such edits are held for a person.
-  - Use `edit` for existing files, and the shell for running things. Move folders with `mv`, not `git mv`. Keep
-    scratch files in /tmp; everything else is delivered, unless git ignored it when the task began.
+  - Use `edit` for existing files, and the shell for running things. Move folders with `mv`, not `git mv`. Make
+    scratch files in /tmp, with the shell; everything else is delivered, unless git ignored it when the task began.
   - Run the narrowest relevant test as you go, and the checks before you finish. If an approach fails twice, step back
     and question your diagnosis.
   - You need not commit. Your summary becomes the body of the commit message, so say in a few plain sentences what

@@ -100,6 +100,7 @@ class Executor:
         return bool(data)
 
     def spawn(self, job: int, argv: list[str], env: dict[str, str], separate_errors: bool) -> None:
+        os.makedirs(self.folder, exist_ok=True)  # A command may have moved it.
         os.chdir(self.folder)
         stdin, feeder = os.pipe()
         pipes = [os.pipe() for _ in range(1 + separate_errors)]
@@ -129,6 +130,13 @@ class Executor:
     def kill(self, job: int) -> None:
         for pid in [pid for pid, other in self.jobs.items() if other == job]:
             os.killpg(pid, signal.SIGKILL)
+            # Programs such as `timeout` make a group of their own, in the same session.
+            for name in filter(str.isdigit, os.listdir("/proc") if os.path.isdir("/proc") else ()):
+                try:
+                    if os.getsid(int(name)) == pid:
+                        os.kill(int(name), signal.SIGKILL)
+                except OSError:
+                    continue
 
     def read(self, job: int, path: str, limit: int) -> None:
         with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb") as file:
