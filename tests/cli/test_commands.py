@@ -5,7 +5,9 @@ import pty
 import signal
 import stat
 import subprocess
+import uuid
 import zipfile
+from contextlib import suppress
 from unittest.mock import patch
 
 import apsw
@@ -21,14 +23,15 @@ from longrein.store import packing
 from longrein.testing import Reply, call, finish
 from tests.calc import CHECK, DONE, FIX, GIVE_UP, WRONG_FIX, role, run, shell
 from tests.remains import kept
-from tests.supervisor.crashing import Gate
+from tests.supervisor.crashing import Gate, processes_naming
 
 
 def held(scratch, *before):
     """Starts a task, and returns its id once it is in the middle of a long command."""
-    scratch.model.script([*before, shell("touch begun; sleep 600")])
+    marker = uuid.uuid4().hex
+    scratch.model.script([*before, shell(f"touch begun; exec -a {marker} sleep 600")])
     id = scratch.json("run", "Fix add", "--check", CHECK, "-d", exit=0)["id"]
-    scratch.until(lambda: "sleep 600" in str(scratch.events(id, "call_started")))
+    scratch.until(lambda: processes_naming(marker, program="sleep"))
     return id
 
 
@@ -245,8 +248,14 @@ def test_control_characters_never_reach_the_terminal(scratch, model):
     )
     primary, secondary = pty.openpty()
     argv = scratch.argv("run", f"Goal {evil}", "--no-check")
-    assert subprocess.run(argv, cwd=scratch.repo, env=scratch.env, stdout=secondary).returncode == 0
-    shown = os.read(primary, 2**16).decode()
+    with subprocess.Popen(argv, cwd=scratch.repo, env=scratch.env, stdout=secondary) as process:
+        os.close(secondary)
+        drawn = b""
+        with suppress(OSError):  # A terminal ends with an error.
+            while part := os.read(primary, 2**16):
+                drawn += part
+    assert process.returncode == 0
+    shown = drawn.decode()
     id = scratch.json("ls")[0]["id"]
     for args in (
         ["ls"],

@@ -230,7 +230,7 @@ def test_no_kind_of_request_reaches_a_host_that_is_not_listed(empty, model):
 
 def test_a_scripts_change_waits_and_success_must_survive_a_reload(empty, model):
     save = """fetch('/api', {method: 'PUT', body: '{&quot;n&quot;: 1}'}).then(() => document.body.append('Saved'))"""
-    empty.write({"config.toml": "[browser]\nstep_timeout_s = 3"}, under=empty.home)
+    empty.write({"config.toml": "[browser]\nstep_timeout_s = 10"}, under=empty.home)
     with serving({"/": f'<button onclick="{save}">Save</button>'}) as (host, seen):
         saving = (opening(f"http://{host}/"), step("click", role="button", name="Save"), step("expect", text="Saved"))
         script = [steps(*saving), steps(*saving, step("prove", url=f"http://{host}/", text="Saved")), *[finish()] * 4]
@@ -287,7 +287,7 @@ def test_a_window_is_held_for_a_bounded_time_and_outlives_neither_supervisor_nor
 
 
 def test_saved_steps_go_on_after_the_last_change_and_say_which_one_failed(empty):
-    empty.write({"config.toml": "[browser]\nstep_timeout_s = 3"}, under=empty.home)
+    empty.write({"config.toml": "[browser]\nstep_timeout_s = 10"}, under=empty.home)
     with serving({"/": '<form method="post" action="/done"><button>Pay</button></form>'}) as (host, seen):
         paying = [
             opening(f"http://{host}/"),

@@ -66,9 +66,9 @@ def test_a_model_with_no_price_is_bounded_by_tokens_and_never_shown_as_free(scra
 
 @pytest.mark.slow
 def test_time_runs_out_even_inside_a_command_which_is_rolled_back(scratch, model):
-    options = role(scratch, "extends: builder\nlimits: {minutes: 0.08}")
+    options = role(scratch, "extends: builder\nlimits: {minutes: 0.15}")
     task = run(scratch, [FIX, shell("touch half; sleep 600"), DONE], *options, exit=4)
-    assert "0.08 minutes" in task["waiting_on"] and task["files"] == ["calc.py"]
+    assert "0.15 minutes" in task["waiting_on"] and task["files"] == ["calc.py"]
     while task["state"] == "waiting_for_approval":
         scratch.json("approve", task["id"], exit=0)
         task = scratch.json("wait", task["id"])

@@ -24,8 +24,8 @@ def receiver():
         def do_POST(self):
             body, status = self.rfile.read(int(self.headers["Content-Length"])), server.status
             server.answering.wait()
-            (server.taken if status == 200 else server.refused).append(body)
             server.headers = self.headers
+            (server.taken if status == 200 else server.refused).append(body)
             self.send_response(status)
             self.send_header("Content-Length", "0")
             self.end_headers()

@@ -29,7 +29,7 @@ def miss_years(scratch):
 def test_a_schedule_runs_by_itself_and_never_beside_its_last_task(scratch, model):
     model.script([FIX, DONE])
     careful = role(scratch, "extends: builder\nask_first: [edit]")
-    assert add(scratch, *RUN, *careful, cron="* * * * * */2").returncode == 0
+    assert add(scratch, *RUN, *careful, cron="*/2 * * * * *").returncode == 0
     scratch.until(lambda: "is still waiting_for_approval" in (scratch.json("schedule")[0]["last_result"] or ""))
     (first,) = scratch.json("ls")
     scratch.json("approve", first["id"])

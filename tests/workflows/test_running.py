@@ -5,11 +5,12 @@ import subprocess
 from contextlib import suppress
 from pathlib import Path
 
-import psutil
 import pytest
 
 from longrein.testing import call, finish
 from tests.calc import CHECK, DONE, FIX, WRONG_FIX, shell
+from tests.remains import kill_supervisor
+from tests.web import Web
 from tests.workflows.flows import ANSWER, APPROVE, OBJECT, children, decide, flow, node, subjects, writes, written
 
 REFERENCE = Path(__file__).parents[3] / "shared" / "workflow.json"
@@ -177,11 +178,13 @@ def test_a_workflow_is_found_by_name_and_may_contain_another(scratch):
 
 
 def test_a_killed_supervisor_loses_no_node_and_repeats_no_change(scratch):
-    nodes = [node("a", command="echo a >> log"), node("b", "a", command="echo b >> log; sleep 2")]
-    task = flow(scratch, [*nodes, node("c", "b", command="echo c >> log")], "--detach", exit=0)
-    b = scratch.until(lambda: (b := children(scratch, task).get("b")) and scratch.events(b.id, "call_started") and b)
-    psutil.Process(int(scratch.events(b.id, "claimed")[0]["holder"].rpartition(":")[2])).kill()
-    task = scratch.json("wait", task["id"], exit=0)
+    with Web() as web:
+        # Only the first request is fatal.
+        web.pages["/"] = lambda handler: handler.answer(b"") if web.seen[1:] else kill_supervisor(scratch)
+        nodes = [node("a", command="echo a >> log"), node("b", "a", command=f"echo b >> log; curl -s {web.url}")]
+        nodes.append(node("c", "b", command="echo c >> log"))
+        task = flow(scratch, nodes, "--allow-host", web.host, exit=0)
+    assert len(web.seen) == 2
     assert scratch.git("show", f"{task['branch']}:log") == "a\nb\nc" and len(task["children"]) == 3
 
 
