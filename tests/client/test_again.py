@@ -105,5 +105,12 @@ def test_apply_never_takes_away_uncommitted_work_that_the_agent_stashed(scratch,
     mine = {"notes.md": "Edited.\n", "draft.py": "untracked = True\n"}
     scratch.write(mine)
     id = run(scratch, [shell("git -c user.name=a -c user.email=a@b stash -u && ! ls draft.py"), FIX, ending])["id"]
-    assert scratch.json("apply", id, exit=0)["files"] == ["calc.py"]
+    applied = scratch.json("apply", id, exit=0)
+    assert (applied["files"], applied["spared"]) == (["calc.py"], sorted(mine))
     assert {name: (scratch.repo / name).read_text() for name in mine} == mine
+
+
+def test_apply_takes_away_uncommitted_work_that_the_agent_meant_to(scratch):
+    scratch.write({"junk.py": ""})
+    id = run(scratch, [shell("rm junk.py"), FIX, DONE], exit=0)["id"]
+    assert scratch.json("apply", id, exit=0)["files"] == ["calc.py", "junk.py"]

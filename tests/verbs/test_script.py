@@ -157,3 +157,16 @@ def test_a_verb_in_another_box_sees_what_the_script_has_written(scratch):
     declared = "verbs: [script, peek, finish]\ndeclared: {peek: {description: Looks., run: [cat, new], effect: read}}"
     code = 'open("new", "w").write("fresh"); print(peek())'
     assert results(scratch, script(code), options=role(scratch, f"extends: builder\n{declared}")) == ["fresh"]
+
+
+def test_a_replay_follows_the_work_of_the_tasks_that_the_script_started(scratch, model):
+    code = """
+for name in "ab":
+    open("log", "a").write(name)
+    delegate(tasks=[{"role": "builder", "goal": f"Make {name}.txt"}])
+    print(open(f"{name}.txt").read(), open("log").read())
+"""
+    for name in "ab":
+        model.script([call("write", path=f"{name}.txt", content=name.upper()), DONE], when=f"# Task\nMake {name}.txt")
+    options = role(scratch, "extends: builder\nverbs: [script, write, delegate, finish]\ndelegates: [builder]")
+    assert results(scratch, script(code), options=options)[0].startswith("A a\nB ab")

@@ -20,6 +20,8 @@ class Applied(NamedTuple):
     files: tuple[str, ...]
     # True if the branch was merged; otherwise the changes are uncommitted, beside the user's own.
     merged: bool
+    # The files where the user's uncommitted work stays, although the agent had it stashed or reset.
+    spared: tuple[str, ...] = ()
 
 
 def apply(

@@ -23,6 +23,7 @@ from longrein.providers.failures import Failure, classify, error_in
 MAX_STREAM_BYTES = 128 * 2**20
 MAX_ERROR_BYTES = 2**16
 BYTES_PER_TOKEN = 4
+STAND_IN = "[key]"
 
 _decode = msgspec.json.Decoder(dict).decode
 
@@ -50,8 +51,8 @@ class Transport:
     ) -> Replied | Failure:
         body = msgspec.json.encode(APIS[model.api].request(model, system, verbs, items) | model.config.request)
         answer = await self.exchange(model, key, body, {"accept": "text/event-stream"}, idle_s)
-        reply = answer if isinstance(answer, Failure) else conclude(model, answer)
-        return reply if isinstance(reply, Failure) else as_recorded(model, key, reply, body, sum(map(len, reply.items)))
+        reply = without_key(key, answer if isinstance(answer, Failure) else conclude(model, answer))
+        return reply if isinstance(reply, Failure) else metered(model, reply, body, sum(map(len, reply.items)))
 
     async def exchange(
         self, model: Model, key: str, body: bytes, headers: Mapping[str, str], idle_s: float
@@ -70,7 +71,7 @@ class Transport:
                     if len(data) > MAX_STREAM_BYTES:
                         return Failure("rejected", f"the reply is larger than {MAX_STREAM_BYTES // 2**20} MB")
                     if end := data.rfind(b"\n", len(data) - len(piece)) + 1:
-                        fresh, parsed = parse(_without(key, data[parsed:end])), end
+                        fresh, parsed = parse(data[parsed:end]), end
                         if fresh:
                             chunks += fresh
                             idle.reschedule(asyncio.get_running_loop().time() + idle_s)
@@ -79,32 +80,33 @@ class Transport:
         except (aiohttp.ClientError, OSError) as error:
             if {"type": "done"} not in chunks[-1:]:  # After that, a rough close has lost nothing.
                 return Failure("passing", f"cannot reach {model.base_url}: {error or type(error).__name__}")
-        chunks += parse(_without(key, data[parsed:]))
-        return Answer(response.status, response.content_type, _without(key, data), response.headers, chunks)
+        chunks += parse(data[parsed:])
+        return Answer(response.status, response.content_type, bytes(data), response.headers, chunks)
 
     async def close(self) -> None:
         await self._http.close()
 
 
-def as_recorded(model: Model, key: str, reply: Replied, sent: bytes, received: int) -> Replied:
-    """Without the key, which a stream may have had in pieces; and with its cost.
-
-    Some servers never report usage, and the budget must still run down.
-    """
-    if (safe := _without(key, said := msgspec.json.encode(reply))) != said:
-        reply = msgspec.json.decode(safe, type=Replied)
+def metered(model: Model, reply: Replied, sent: bytes, received: int) -> Replied:
+    """With its cost. Some servers never report usage, and the budget must still run down."""
     usage = reply.usage
     if not usage.input_tokens:
         usage = Usage(images.tokens_in(sent, BYTES_PER_TOKEN), received // BYTES_PER_TOKEN)
     return msgspec.structs.replace(reply, usage=msgspec.structs.replace(usage, usd=prices.cost(model, usage)))
 
 
-def _without(key: str, said: bytes | bytearray) -> bytes:
-    """An error often quotes the key."""
-    return bytes(said.replace(key.encode(), b"[key]") if len(key) >= MIN_SECRET else said)
+def without_key(key: str, reply: Replied | Failure) -> Replied | Failure:
+    """An error often quotes the key. A call is never rewritten: there, the key is a stand-in and an ordinary word."""
+    if len(key) < MIN_SECRET:
+        return reply
+    if isinstance(reply, Failure):
+        return reply._replace(message=reply.message.replace(key, STAND_IN))
+    if key not in reply.text or any(key in call.arguments for call in reply.calls):
+        return reply
+    return msgspec.json.decode(msgspec.json.encode(reply).replace(key.encode(), STAND_IN.encode()), type=Replied)
 
 
-def parse(lines: bytes) -> list[dict[str, Any]]:
+def parse(lines: bytes | bytearray) -> list[dict[str, Any]]:
     """The chunks among the lines of an event stream. Comments and pings are not progress, and are left out."""
     chunks: list[dict[str, Any]] = []
     for line in lines.split(b"\n"):

@@ -71,13 +71,14 @@ def _result(session: Session, ended: e.CallEnded) -> Any:
     whole = ended.output and ended.output.size <= MAX_RESULT_BYTES
     text = session.store.blob(ended.output.sha256).decode(errors="replace") if ended.output and whole else ended.text
     text, schema = "" if text == NO_OUTPUT else text.strip(), session.contract.role.result
-    if isinstance(schema, dict) and schema.get("type") == "string":
+    wanted = schema.get("type") if isinstance(schema, dict) else None
+    if wanted == "string":
         return text
     last = text.rpartition("\n")[2]
     for candidate in (text, last) if last.startswith(("{", "[")) else (text,):
         with suppress(msgspec.DecodeError, RecursionError):
             value = msgspec.json.decode(candidate)
             # The version 1.10 and the commit 1234e56 only look like numbers.
-            if not isinstance(value, float) or str(value) == candidate:
+            if not isinstance(value, float) or str(value) == candidate or wanted == "number":
                 return value
     return text

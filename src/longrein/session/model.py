@@ -89,7 +89,7 @@ async def ask(session: Session, request: Request) -> e.Replied | Failure | e.Ste
             return _held_back(session, model, hold)
         reply = await _send(session, request, key or "")
     if key and isinstance(reply, Failure) and reply.kind in ("bad_key", "no_funds"):
-        session.services.reject_key(session.task, key)
+        session.services.reject_key(session.task, key, reply.kind == "bad_key")
     if hold and isinstance(reply, e.Replied):
         with db.transaction():
             db.run("lift_hold", address=keys.address(model), now=db.now())

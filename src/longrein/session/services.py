@@ -30,8 +30,8 @@ class Services:
     durable: Callable[[], Awaitable[None]]
     transport: Transport
     key: Callable[[Task, Model], Awaitable[str | None]]
-    # Told of a key that its provider turned down.
-    reject_key: Callable[[Task, str], None]
+    # Told of a key that its provider turned down, and whether as invalid.
+    reject_key: Callable[[Task, str, bool], None]
     # What the task's submitter handed over under this address.
     given: Callable[[Task, str], str | None]
     runner: Callable[[str], Runner]

@@ -11,8 +11,6 @@ from longrein.core.errors import Problem
 MAX_BYTES = 16 * 2**20
 MAX_VALUES = 1_000_000
 MAX_DEPTH = 64
-# The keys that hold the user's own values, and not settings.
-_DATA = ("for_each", "item", "enum", "const")
 _GUESSED = (":bool", ":int", ":float", ":timestamp")
 _PLAIN = re.compile(r"true|false|-?(0|[1-9]\d*)(\.(0|\d*[1-9]))?", re.IGNORECASE)
 
@@ -62,7 +60,7 @@ def _yaml(text: str) -> Any:
     class Loader(yaml.CSafeLoader):
         def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> Any:
             _unique([(key.value, None) for key, _ in node.value if isinstance(key, yaml.ScalarNode)])
-            _keep_as_written([key for key, _ in node.value] + [v for key, v in node.value if key.value in _DATA])
+            _keep_as_written(_own_values(node.value))
             return super().construct_mapping(node, deep)
 
     try:
@@ -74,6 +72,15 @@ def _yaml(text: str) -> Any:
         return _bounded(yaml.load(text, Loader))
     except yaml.YAMLError as error:
         raise ValueError(str(error).replace('in "<unicode string>", ', "at ")) from None
+
+
+def _own_values(pairs: list[Any]) -> list[Any]:
+    """The parts of a mapping that are the user's data, and no setting: its keys, a node's items, a schema's words."""
+    plain = {
+        key.value: value.value for key, value in pairs if isinstance(key.value, str) and isinstance(value.value, str)
+    }
+    names = ("for_each", "item") if "id" in plain else ("enum",) if plain.get("type", "string") == "string" else ()
+    return [key for key, _ in pairs] + [value for key, value in pairs if key.value in names]
 
 
 def _keep_as_written(nodes: list[Any]) -> None:

@@ -13,6 +13,7 @@ class Keychain:
     def __init__(self) -> None:
         self._values: dict[str, dict[str, str]] = {}
         self._rejected: dict[str, set[str]] = {}
+        self._stored: set[str] = set()
 
     def add(self, key: Key) -> None:
         self._values.setdefault(key.root, {})[key.address] = key.value
@@ -26,14 +27,17 @@ class Keychain:
         if (given := self.given(task, address)) is None or given in rejected:
             found = keys.from_environment(config, model)
             if not found or found in rejected:
-                found = await asyncio.to_thread(keys.stored, config, model) or found
+                stored = await asyncio.to_thread(keys.stored, config, model)
+                found = stored if stored and not (given and stored in rejected) else given or found
+                self._stored.update(filter(None, [stored]))
             if found or (given is None and not model.needs_key):
                 self.add(Key(task.root, address, found or ""))
         return self.given(task, address)
 
-    def reject(self, task: Task, key: str) -> None:
-        """Another is looked for before this one is used again."""
-        self._rejected.setdefault(task.root, set()).add(key)
+    def reject(self, task: Task, key: str, invalid: bool) -> None:
+        """Another is looked for before this one is used again. An empty account alone moves no task to the login's."""
+        if invalid or key in self._stored:
+            self._rejected.setdefault(task.root, set()).add(key)
 
     def forget(self, root: str) -> None:
         self._values.pop(root, None)

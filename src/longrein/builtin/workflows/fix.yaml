@@ -39,7 +39,9 @@ nodes:
     role: {extends: tester, write: [], outcomes: [answered, no_change, gave_up, denied]}
     depends_on: [implement]
     on_failure: implement
-    goal: Run the whole test suite on the fix, and report what fails.
+    goal: |
+      Run the whole test suite on the fix, and report what fails. Your folder is read-only, and a failure to write
+      there is no fault of the fix. When you finish, Longrein runs the checks itself, where they can write.
 
   - id: review
     title: Review the fix

@@ -23,5 +23,7 @@ def command(id: str, as_json: bool) -> None:
         say(f"Merged {task.branch}: {some(applied.files)}.")
     else:
         say(f"Changed {some(applied.files)} in your folder, and committed nothing.")
+    if applied.spared:
+        say(f"Your uncommitted work in {some(applied.spared)} stays, though the agent had stashed or reset it.")
     if not task.verified:
         say("This work was not verified.")

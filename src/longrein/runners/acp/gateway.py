@@ -15,7 +15,7 @@ from longrein.core.ports import Stream
 from longrein.environment.network import http
 from longrein.providers import APIS
 from longrein.providers.failures import Failure, error_in
-from longrein.providers.transport import Answer, as_recorded, conclude
+from longrein.providers.transport import Answer, conclude, metered, without_key
 from longrein.runners.acp.watch import Watch
 from longrein.session import model as models
 from longrein.session.session import Session
@@ -84,13 +84,15 @@ class Gateway:
         answer = await services.transport.exchange(model, key, body, headers, idle_s)
         if isinstance(answer, Failure):
             return answer
+        said = _unstreamed(answer) or conclude(model, answer)
+        if (reply := without_key(key, said)) is not said:
+            answer = answer._replace(body=answer.body.replace(key.encode(), PLACEHOLDER.encode()))
         received.append(answer)
-        reply = _unstreamed(answer) or conclude(model, answer)
         self._watch.rejected = reply.message if isinstance(reply, Failure) else None
         if isinstance(reply, Failure):
             return reply
         # The agent keeps its own conversation, so there is nothing to replay.
-        return replace(as_recorded(model, key, reply, body, len(answer.body)), items=())
+        return replace(metered(model, reply, body, len(answer.body)), items=())
 
 
 def _unstreamed(answer: Answer) -> e.Replied | None:

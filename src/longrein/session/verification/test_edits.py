@@ -49,10 +49,16 @@ def find(objects: Objects, contract: Contract, base: str, tree: str) -> TestEdit
         elif is_test(path) or is_support(path) or path in scripts:
             edited[path] = old
     # A new test may need the new fixtures, so it goes too; unless a check names it, and would fail for the lack.
-    unnamed = [path for path in added if not any(posixpath.basename(path) in command for command in commands)]
+    unnamed = [path for path in added if not any(_names(command, path) for command in commands)]
     if not (edited or unnamed):
         return None
     return TestEdits(tuple(edited or unnamed), objects.edit(tree, dict.fromkeys(unnamed) | edited), not edited)
+
+
+def _names(command: str, path: str) -> bool:
+    """By its file's name, or as a module."""
+    name = posixpath.basename(path)
+    return name in command or (name.endswith(".py") and "_" in name and name[:-3] in re.findall(r"\w+", command))
 
 
 def shows_a_failed_test(output: str) -> bool:

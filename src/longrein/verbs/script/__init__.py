@@ -56,17 +56,19 @@ class _BoxReplaced(Exception):
     """A call has merged other tasks' work, which takes a new box. The script is replayed in that."""
 
 
-class _Checkpoints:
-    """For each call that has left any: the tree before its first, and that of its last. None is the task's base."""
+class _Trees:
+    """The task's tree as it was before each call of a script, and before what the script wrote ahead of that call."""
 
     def __init__(self) -> None:
-        self.calls: dict[str, tuple[str | None, str]] = {}
+        # None is the task's base.
+        self.before: dict[str, str | None] = {}
         self._tree: str | None = None
 
     def apply(self, entry: e.Entry) -> None:
-        if isinstance(event := entry.event, e.Checkpoint):
-            if event.call:
-                self.calls[event.call] = self.calls.get(event.call, (self._tree,))[0], event.tree
+        event = entry.event
+        if isinstance(event, e.Checkpoint | e.CallStarted | e.CallEnded) and event.call and "." in event.call:
+            self.before.setdefault(event.call, self._tree)
+        if isinstance(event, e.Checkpoint):
             self._tree = event.tree
 
 
@@ -78,12 +80,11 @@ class _Run:
         # An id is `PARENT.NUMBER.DIGEST`, so neither a result nor an approval can pass to a call that differs.
         ours = re.compile(rf"{re.escape(use.call)}\.(\d+)\.[0-9a-f]+").match
         self._recorded = {int(id[1]): id[0] for id in map(ours, (*calls.starts, *calls.ended, *asked)) if id}
-        left = self._session.view(_Checkpoints).calls
-        spans = {int(id[1]): left[id[0]] for id in map(ours, left) if id}
-        # The trees that a replay has still to pass through, by the number of the call; 0 is its start.
-        self._ahead = {number: after for number, (_, after) in spans.items()}
-        if spans:
-            self._ahead |= {0: spans[min(spans)][0] or self._session.contract.base, max(spans): self._session.task.tree}
+        before, base = self._session.view(_Trees).before, self._session.contract.base
+        # The trees that a replay has still to pass through, by the number of calls that it has made.
+        self._ahead = {int(id[1]) - 1: before[id[0]] or base for id in map(ours, before) if id}
+        if self._ahead:
+            self._ahead[max(self._ahead) + 1] = self._session.task.tree
 
     async def to_its_end(self, offered: dict[str, list[str]]) -> Result | e.Step:
         box = await (await self._session.box()).ready()
@@ -139,9 +140,8 @@ class _Run:
                 self._print(f"{undone}\n".encode())
 
     async def _catch_up(self, number: int) -> None:
-        if tree := self._ahead.get(number):
+        if tree := self._ahead.pop(number, None):
             await (await self._session.box()).move_to(tree, self._session.contract.scope)
-            self._ahead = {later: tree for later, tree in self._ahead.items() if later > number}
 
     def _next_call(self, line: bytes) -> e.Call:
         self._made += 1
