@@ -39,6 +39,7 @@ def test_a_submitter_can_leave_and_later_fetch_the_branch_and_continue_it(fleet,
     scratch.model.script(writes("run.bat", "echo\r\n"), when="Add a script")
     more = scratch.json("continue", id, "Add a script", "-d")["id"]
     scratch.until(lambda: fleet.client.get(more).ended)
+    assert "has moved" in scratch.cli("continue", id, "Another").stderr
     scratch.json("purge", id, "--yes", exit=0)
     scratch.json("apply", more, exit=0)
     assert "a + b" in (scratch.repo / "calc.py").read_text() and subjects(scratch, task) == ["Fix add", "Add a script"]

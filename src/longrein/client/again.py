@@ -31,6 +31,9 @@ def continue_(client: Client, id: str, text: str) -> Task:
         onto = Onto(task.commit, intents[-1].commits[-1].tree)
         contract = msgspec.structs.replace(contract, base=task.tree, branch=task.branch, onto=onto)
     if contract.branch and contract.onto:
+        for other in client.store.select("ended_since", since=task.created) if client.store.depot else ():
+            if other.branch == contract.branch and not other.commit:
+                client.fetched(other)  # A worker has moved the branch, and this repository has yet to hear of it.
         snapshot = contract.snapshot
         git = Git(snapshot.root) if snapshot.is_repository else Git.own(client.places.project(snapshot.root))
         if git.commit_id(f"refs/heads/{contract.branch}") not in (None, contract.onto.commit):
