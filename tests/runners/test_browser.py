@@ -1,18 +1,22 @@
 """Real Chromium on a virtual screen, with a person played by real key presses and clicks."""
 
+import asyncio
 import json
 import os
 import sqlite3
 import subprocess
 import sys
 import threading
-from contextlib import closing, contextmanager
+from contextlib import AsyncExitStack, closing, contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from urllib.parse import quote_plus
 
 import pytest
 
+from longrein.core.config import BrowserConfig
+from longrein.environment.browser import banner
+from longrein.environment.browser.window import Window
 from longrein.testing import call, finish
 from tests.admin_site import PASSWORD, USER
 from tests.calc import role
@@ -323,3 +327,20 @@ def test_a_change_that_the_site_turned_down_is_not_proved_by_what_was_there_befo
         id = browse(empty, host, [ordering, proving, *[finish()] * 4], exit=4)["id"]
         empty.json("approve", id)
         assert "turned down" in empty.json("wait", id, exit=1)["summary"]
+
+
+def test_a_question_can_be_withdrawn_just_as_its_browser_goes():
+    """A cancellation that got lost here would keep the supervisor from ever ending."""
+
+    async def withdrawn(port):
+        async with AsyncExitStack() as stack:
+            page = (await Window.open(BrowserConfig(headless=True), port, stack)).page
+            asking = asyncio.create_task(banner.ask(page, "Is this the right shop?", hand_over=False))
+            await page.wait_for_selector("longrein-banner", state="attached")
+            page.on("close", lambda _: asking.cancel())
+            await page.close()
+            await asyncio.wait([asking])
+            return asking.cancelled()
+
+    with serving({}) as (host, _):
+        assert asyncio.run(withdrawn(int(host.partition(":")[2])))

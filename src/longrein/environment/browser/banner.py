@@ -46,7 +46,8 @@ async def ask(page: Page, text: str, *, hand_over: bool) -> bool | None:
             if isinstance(answer := (await line.send("Runtime.evaluate", shown))["result"].get("value"), bool):
                 return answer
         finally:
-            await line.detach()
+            with suppress(Error):  # It would take the place of a cancellation, and the question would be put again.
+                await line.detach()
     await asyncio.sleep(RETRY_S)
     return None
 
