@@ -88,6 +88,13 @@ def test_a_check_that_cannot_start_ends_the_task_with_the_likely_cause(scratch, 
     assert "cannot start" in task["summary"] and "not installed" in task["summary"]
 
 
+@pytest.mark.parametrize("check", [f"{CHECK} 2>&1 | tail -5", f"{CHECK}\necho checked"])
+def test_what_follows_a_failed_check_does_not_hide_it(scratch, check):
+    task = run(scratch, [WRONG_FIX, DONE, shell("sed -i s/[*]/+/ calc.py"), DONE], "--check", check, exit=0)
+    assert len(scratch.events(task["id"], "returned")) == 1
+    assert (task["checks"][0]["before"], task["checks"][0]["after"]) == ("failed", "passed")
+
+
 def test_a_check_has_a_time_limit(scratch):
     scratch.write({".longrein/config.toml": "check_timeout_s = 0.3\n"})
     task = run(scratch, [FIX, DONE], "--check", "sleep 100", exit=1)

@@ -48,6 +48,12 @@ def test_commands_need_no_key_and_get_results_as_data(scratch):
     assert '"never":{"state":"skipped"' in scratch.git("show", f"{task['branch']}:in")
 
 
+def test_a_command_stops_at_its_first_line_that_fails(scratch):
+    task = flow(scratch, [node("build", command="ls missing\ntouch built\n")], exit=1)
+    (build,) = children(scratch, task).values()
+    assert "missing" in build.summary and not task["files"]
+
+
 def test_a_false_claim_after_a_refusal_starts_no_dependent(scratch, model):
     model.script([FIX, DONE])
     nodes = [node("fix", type="implementation"), node("next", "fix", command="true")]

@@ -12,6 +12,7 @@ from msgspec import Meta, Struct
 
 from longrein.client.client import Client
 from longrein.core import events as e
+from longrein.core.bash import strict
 from longrein.core.documents import convert
 from longrein.core.errors import Fault, Problem
 from longrein.core.lifecycle import Outcome
@@ -122,7 +123,8 @@ async def _failed_hidden_check(client: Client, task: Task, exercise: Exercise) -
     box = await OpenBox.open(client.places, contract, objects.edit(task.tree, hidden), checks=True, whole=True)
     try:
         runs = [
-            await box.run(commands.shell(line), contract.settings.check_timeout_s) for line in exercise.hidden_checks
+            await box.run(commands.shell(strict(line, check=True)), contract.settings.check_timeout_s)
+            for line in exercise.hidden_checks
         ]
     finally:
         await box.close()

@@ -12,6 +12,7 @@ from weakref import WeakValueDictionary
 
 import msgspec
 
+from longrein.core.bash import strict
 from longrein.core.config import Project
 from longrein.core.contract import Contract
 from longrein.core.errors import Fault
@@ -61,7 +62,7 @@ async def set_up(
                 places, msgspec.structs.replace(contract, snapshot=bare), tree, checks=True, outfit=outfit
             )
             try:
-                ran = await box.run(commands.shell(contract.settings.setup), contract.settings.check_timeout_s)
+                ran = await box.run(commands.shell(strict(contract.settings.setup)), contract.settings.check_timeout_s)
                 await box.stop()
                 output = report(tree, ran)
                 if ran.exit_code:

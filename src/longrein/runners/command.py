@@ -7,6 +7,7 @@ from typing import Any
 import msgspec
 
 from longrein.core import events as e
+from longrein.core.bash import strict
 from longrein.core.text import one_line
 from longrein.core.workflow.handover import Handover
 from longrein.session.gate import NO_OUTPUT
@@ -25,7 +26,7 @@ async def run(session: Session) -> e.Step:
         return returned[-1].final()
     handover = Handover.of(session.contract)
     command = handover.command or session.contract.goal
-    ended = await _call(session, handover, command)
+    ended = await _call(session, handover, strict(command))
     if not isinstance(ended, e.CallEnded):
         return ended
     shown, tail = f"`{one_line(command, 200)}`", ended.text[-MAX_TOLD:]

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from longrein.core import events as e
 from longrein.core import recovery
+from longrein.core.bash import strict
 from longrein.core.errors import Fault
 from longrein.core.text import head_and_tail, one_line
 from longrein.environment.box import commands
@@ -80,7 +81,7 @@ async def _in_a_box(
             if line.startswith("@"):
                 runs.append(await user_check.run(box, contract, line))
             else:
-                runs.append(await box.run(commands.shell(line), contract.settings.check_timeout_s))
+                runs.append(await box.run(commands.shell(strict(line, check=True)), contract.settings.check_timeout_s))
             if report:
                 _record(session, line, report, tree, runs[-1])
     finally:
