@@ -1,5 +1,5 @@
 # A worker, or the console, of a fleet. Checks see the tools of this image, so add your projects' own to it.
-FROM python:3.13-slim-trixie
+FROM python:3.15-slim-trixie
 
 RUN apt-get update \
     && apt-get install -y --no-install-recommends bubblewrap git ripgrep \

@@ -2,6 +2,7 @@
 
 root=$(cd "$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")/.." && pwd)
 tools=$root/.tools
+python=$(<"$root/.python-version")
 
 say() { echo "longrein: $*" >&2; }
 
@@ -42,11 +43,12 @@ find_uv() {
 python_packages() {
     local stamp=$root/.venv/installed-$1 wanted
     shift
-    wanted=$(cat "$root/pyproject.toml" "$root/constraints.txt" | cksum)$root
+    wanted=$(cat "$root"/{.python-version,pyproject.toml,constraints.txt} | cksum)$root
     [ "$(cat "$stamp" 2>/dev/null)" != "$wanted" ] || return 0
     find_uv
     say "installing Python packages into .venv"
-    [ -x "$root/.venv/bin/python" ] || "$uv" venv --quiet --no-project --python '>=3.11' "$root/.venv"
+    [[ $("$root/.venv/bin/python" -V 2>/dev/null) == "Python $python".* ]] ||
+        "$uv" venv --quiet --clear --no-project --python "$python" "$root/.venv"
     (cd "$root" && "$uv" pip install --quiet --compile-bytecode --python .venv -c constraints.txt "$@")
     "$root/.venv/bin/python" -m compileall -q "$root/src" >&2
     echo "$wanted" >"$stamp"

@@ -5,6 +5,6 @@ agent() {
 }
 agent codex codex-acp @zed-industries/codex-acp@0.16.0
 if [[ " $* " == *" opt_in "* ]]; then
-    agent opencode opencode opencode-ai@1.19.5
-    agent claude claude-agent-acp @agentclientprotocol/claude-agent-acp@0.117.1
+    agent opencode opencode opencode-ai@1.19.6
+    agent claude claude-agent-acp @agentclientprotocol/claude-agent-acp@0.119.2
 fi

@@ -23,8 +23,10 @@ def uv(*args):
 
 
 def install(folder, *requirements):
-    # An ordinary user cannot run a Python that lives in root's home folder.
-    uv("venv", "--python", "/usr/bin/python3" if os.getuid() == 0 else sys.executable, folder / "venv")
+    installation = Path(sys.base_prefix).resolve()
+    if os.getuid() == 0 and installation.is_relative_to(Path.home()):  # Where no ordinary user could run it.
+        installation = shutil.copytree(installation, folder / "python", symlinks=True)
+    uv("venv", "--python", installation / "bin" / Path(sys.executable).resolve().name, folder / "venv")
     uv("pip", "install", "--python", folder / "venv", "-c", CHECKOUT / "constraints.txt", *requirements)
     return folder / "venv/bin"
 

@@ -5,6 +5,7 @@ import sys
 import time
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
+lazy import textwrap
 
 import click
 import msgspec
@@ -58,8 +59,6 @@ def table(rows: Iterable[Sequence[str | Styled]]) -> None:
 
 def field(label: str, text: str | Styled, indent: int = 10) -> None:
     """A label, and text that is wrapped beside it."""
-    import textwrap
-
     cell = text if isinstance(text, Styled) else Styled(text)
     # A branch name or a path must stay in one piece, to be copied.
     wrapper = textwrap.TextWrapper(max(30, width() - indent - 1), break_on_hyphens=False, break_long_words=False)

@@ -1,15 +1,11 @@
 """A fleet's pools and workers, on the terminal."""
 
-from typing import TYPE_CHECKING
-
 from longrein.cli.output import Styled, field, say
 from longrein.core.text import counted
-
-if TYPE_CHECKING:
-    from longrein.supervisor.fleet.pools import Fleet
+lazy from longrein.supervisor.fleet.pools import Fleet
 
 
-def show_pools(fleet: "Fleet") -> None:
+def show_pools(fleet: Fleet) -> None:
     for pool in fleet.pools:
         field("pool", Styled(f"{pool.name}: {pool.running} running, {pool.queued} queued", bold=True))
         for worker in pool.workers:

@@ -6,15 +6,12 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial, wraps
 from pathlib import Path
-from typing import Any, Concatenate, ParamSpec, TypeVar
+from typing import Any, Concatenate
 
 from longrein.client.client import Client
 from longrein.core.events import Entry
 from longrein.core.task import Task
 from longrein.settings.places import Places
-
-P = ParamSpec("P")
-T = TypeVar("T")
 
 
 class _Thread:
@@ -23,23 +20,23 @@ class _Thread:
     def __init__(self, client: Client) -> None:
         self.client, self.executor = client, ThreadPoolExecutor(1, "longrein")
 
-    async def run(self, function: Callable[[], T]) -> T:
+    async def run[T](self, function: Callable[[], T]) -> T:
         return await asyncio.wrap_future(self.executor.submit(function))
 
 
-def _awaited(
+def _awaited[**P, T](
     method: Callable[Concatenate[Client, P], T],
-) -> Callable[Concatenate["AsyncClient", P], Coroutine[Any, Any, T]]:
-    async def call(self: "AsyncClient", /, *args: P.args, **kwargs: P.kwargs) -> T:
+) -> Callable[Concatenate[AsyncClient, P], Coroutine[Any, Any, T]]:
+    async def call(self: AsyncClient, /, *args: P.args, **kwargs: P.kwargs) -> T:
         return await self.call(method, *args, **kwargs)
 
     return wraps(method)(call)
 
 
-def _iterated(
+def _iterated[**P, T](
     method: Callable[Concatenate[Client, P], Iterator[T]],
-) -> Callable[Concatenate["AsyncClient", P], AsyncIterator[T]]:
-    async def iterate(self: "AsyncClient", /, *args: P.args, **kwargs: P.kwargs) -> AsyncIterator[T]:
+) -> Callable[Concatenate[AsyncClient, P], AsyncIterator[T]]:
+    async def iterate(self: AsyncClient, /, *args: P.args, **kwargs: P.kwargs) -> AsyncIterator[T]:
         with self._borrowed() as thread:
             items = await thread.run(partial(method, thread.client, *args, **kwargs))
             while (item := await thread.run(lambda: next(items, None))) is not None:
@@ -58,7 +55,7 @@ class AsyncClient:
         self._threads: list[_Thread] = []
         self._idle: list[_Thread] = []
 
-    async def __aenter__(self) -> "AsyncClient":
+    async def __aenter__(self) -> AsyncClient:
         return self
 
     async def __aexit__(self, *_: object) -> None:
@@ -70,7 +67,9 @@ class AsyncClient:
             await thread.run(thread.client.close)
             thread.executor.shutdown(wait=False)
 
-    async def call(self, function: Callable[Concatenate[Client, P], T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+    async def call[**P, T](
+        self, function: Callable[Concatenate[Client, P], T], /, *args: P.args, **kwargs: P.kwargs
+    ) -> T:
         """Runs any function that takes a blocking client first."""
         with self._borrowed() as thread:
             return await thread.run(partial(function, thread.client, *args, **kwargs))

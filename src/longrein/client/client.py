@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from longrein.client import deciding
 from longrein.client.reading.report import report
@@ -24,11 +24,13 @@ from longrein.settings.fleet import fleet_config
 from longrein.settings.places import Places
 from longrein.store import Store
 from longrein.supervisor.connection import Connection, Knock
-
-if TYPE_CHECKING:
-    from longrein.outbound.checkout import Applied
-    from longrein.supervisor.admission import Onlooker
-    from longrein.trees.objects import Objects
+lazy from longrein.client import applying, fleet, stepping_in
+lazy from longrein.environment import toolchain
+lazy from longrein.outbound.checkout import Applied
+lazy from longrein.supervisor.admission import Onlooker
+lazy from longrein.supervisor.fleet.line import Line
+lazy from longrein.trees.git import Git
+lazy from longrein.trees.objects import Objects
 
 POLL_S = 0.1
 
@@ -46,7 +48,7 @@ class Client:
         self.places = home if isinstance(home, Places) else Places.find(home)
         self._by = by
 
-    def __enter__(self) -> "Client":
+    def __enter__(self) -> Client:
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -71,8 +73,6 @@ class Client:
     def supervisor(self) -> Connection:
         if not fleet_config(self.places).temporal:
             return Connection(self.places)
-        from longrein.supervisor.fleet.line import Line
-
         return Line(self.places, lambda: self.store)
 
     @cached_property
@@ -93,8 +93,6 @@ class Client:
 
     def reach(self, contract: Contract) -> Reach:
         """What a task with this contract could touch on this machine."""
-        from longrein.environment import toolchain
-
         listed, root = of_contract(contract), Path(contract.snapshot.root)
         if contract.settings.box_kind == "bubblewrap":
             path = toolchain.search_path(contract.path, root, contract.snapshot.folder)
@@ -144,9 +142,7 @@ class Client:
         return self._queue.why(task) if task.state == "queued" else task.waiting_on
 
     @cached_property
-    def _queue(self) -> "Onlooker":
-        from longrein.supervisor.admission import Onlooker
-
+    def _queue(self) -> Onlooker:
         return Onlooker(self.places, self.store)
 
     def report(self, task: Task) -> dict[str, Any]:
@@ -157,17 +153,13 @@ class Client:
 
     def diff(self, id: str, *, binary: bool = False) -> bytes:
         """The task's work so far, whether or not it was delivered."""
-        from longrein.trees.git import Git
-
         task = self.get(id)
         if self.store.depot:
             self.store.depot.fetch(task.project, task.base, task.tree)
         git = Git.own(self.places.project(task.project))
         return git("diff-tree", "-p", "--find-renames", *["--binary"] * binary, task.base, task.tree)
 
-    def objects(self, task: Task) -> "Objects":
-        from longrein.trees.objects import Objects
-
+    def objects(self, task: Task) -> Objects:
         if depot := self.store.depot:
             depot.fetch(task.project, task.base, task.tree)
             return depot.objects(task.project)
@@ -177,8 +169,6 @@ class Client:
         """The task, once a branch that a worker delivered is in the task's folder too."""
         if not (task.ended and task.branch and self.store.depot):
             return task
-        from longrein.client import fleet
-
         return fleet.fetch(self, task)
 
     # Following
@@ -237,13 +227,9 @@ class Client:
         return deciding.answer(self, id, approved=True, text=text)
 
     def steer(self, id: str, text: str) -> Task:
-        from longrein.client import stepping_in
-
         return stepping_in.steer(self, id, text)
 
     def revoke(self, id: str, grant: str | None = None) -> Task:
-        from longrein.client import stepping_in
-
         return stepping_in.revoke(self, id, grant)
 
     def cancel(self, id: str) -> Task:
@@ -256,10 +242,8 @@ class Client:
     def resume(self, id: str) -> Task:
         return deciding.resume(self, id)
 
-    def apply(self, id: str) -> "Applied":
+    def apply(self, id: str) -> Applied:
         """Merges the task's work into the folder that it came from. On a conflict, nothing is changed."""
-        from longrein.client import applying
-
         return applying.apply(self, id)
 
     def unfinished(self, id: str) -> Task:

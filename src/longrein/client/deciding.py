@@ -1,21 +1,19 @@
 """Records a person's answer to a request, or their wish that a task stop or go on, and sees it taken up."""
 
 import time
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from longrein.core import events as e
 from longrein.core.errors import Problem
 from longrein.core.task import Task
-
-if TYPE_CHECKING:
-    from longrein.client.client import Client
+lazy from longrein.client.client import Client
 
 POLL_S = 0.1
 # A stop waits for an outside effect that is under way, and those have a time limit of their own.
 STOP_TIMEOUT_S = 300
 
 
-def answer(client: "Client", id: str, **given: Any) -> Task:
+def answer(client: Client, id: str, **given: Any) -> Task:
     task = client.unfinished(id)
     if not (request := task.request):
         below = [other.id for other in client.needing_a_person(task) if other.request]
@@ -34,7 +32,7 @@ def answer(client: "Client", id: str, **given: Any) -> Task:
     return task
 
 
-def stop(client: "Client", id: str, asked: e.StopAsked) -> Task:
+def stop(client: Client, id: str, asked: e.StopAsked) -> Task:
     task = client.unfinished(id)
     deadline = time.monotonic() + STOP_TIMEOUT_S
     while client.store.stop(task, asked):
@@ -47,7 +45,7 @@ def stop(client: "Client", id: str, asked: e.StopAsked) -> Task:
     return client.store.get(task.id)
 
 
-def resume(client: "Client", id: str) -> Task:
+def resume(client: Client, id: str) -> Task:
     store, task = client.store, client.unfinished(id)
     client.wake(task)
     with store.db.transaction():

@@ -3,7 +3,6 @@
 import os
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import msgspec
 
@@ -14,12 +13,11 @@ from longrein.core.task import Task
 from longrein.environment.snapshot import as_committed
 from longrein.outbound.branch import Branch
 from longrein.trees.git import Git
+lazy from longrein.client.client import Client
+lazy from longrein.outbound.remote import Remote
 
-if TYPE_CHECKING:
-    from longrein.client.client import Client
 
-
-def shipped(client: "Client", contract: Contract) -> Contract:
+def shipped(client: Client, contract: Contract) -> Contract:
     """The contract for a worker, with all that it needs of the folder in the store."""
     depot, snapshot = client.store.depot, contract.snapshot
     assert depot
@@ -63,8 +61,6 @@ def _for_workers(contract: Contract, to: Destination) -> Destination:
 
 def _unpushed(contract: Contract, commit: str) -> bool:
     """Whether that can be told from here: it is the workers who must reach the remote, and they look again."""
-    from longrein.outbound.remote import Remote
-
     assert contract.destination
     tracked = f"--remotes={contract.destination.remote}"
     with suppress(Fault):
@@ -73,7 +69,7 @@ def _unpushed(contract: Contract, commit: str) -> bool:
     return False
 
 
-def fetch(client: "Client", task: Task) -> Task:
+def fetch(client: Client, task: Task) -> Task:
     """Delivers a branch from the store into the task's folder, and reads it back. Elsewhere it does nothing."""
     if not Path(task.project).is_dir() or (task.commit and Git(task.project).commit_id(task.commit)):
         return task

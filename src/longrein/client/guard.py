@@ -1,5 +1,7 @@
 """The guard's alarms, as they stand now. Asking needs no supervisor, and starts none."""
 
+lazy import asyncio
+
 from longrein.client.client import Client
 from longrein.client.pools import survey
 from longrein.core.errors import StoreFault
@@ -7,6 +9,8 @@ from longrein.supervisor import guard
 from longrein.supervisor.admission import readable_config
 from longrein.supervisor.connection import is_up
 from longrein.supervisor.guard import Alarm
+lazy from longrein.outbound import notices
+lazy from longrein.supervisor.outbox import Outbox
 
 __all__ = ["Alarm", "alarms", "send"]
 
@@ -24,10 +28,6 @@ def alarms(client: Client) -> list[Alarm]:
 
 def send(client: Client, found: list[Alarm]) -> None:
     """Notifies people, as the supervisor would if it were alive. Each alarm goes out once a day at most."""
-    import asyncio
-
-    from longrein.outbound import notices
-    from longrein.supervisor.outbox import Outbox
 
     async def through_the_outbox() -> None:
         outbox = Outbox(client.store)

@@ -10,13 +10,12 @@ from longrein.core.task import Task
 from longrein.core.views import fold
 from longrein.store import role_memory
 from longrein.store.role_memory import Remembered
+lazy from longrein.providers import APIS
+lazy from longrein.runners.agent.conversation import Conversation
 
 
 def prompt(client: Client, task: Task) -> dict[str, Any]:
     """The open conversation: as `messages` to read, and as the `request` that the provider is sent."""
-    from longrein.providers import APIS
-    from longrein.runners.agent.conversation import Conversation
-
     conversation = fold(Conversation, client.events(task.id))
     if not conversation.opened:
         raise Problem(f"Task {task.id} has no prompt: it has not asked a model for anything.")

@@ -60,7 +60,7 @@ class Submission(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=
             raise ValueError("`base` and `remote` cannot hold a null character")
 
     @classmethod
-    def of(cls, goal: str, **options: Any) -> "Submission":
+    def of(cls, goal: str, **options: Any) -> Submission:
         if isinstance(options.get("budget"), float) and not 0 < options["budget"] < math.inf:
             raise Problem("The budget must be a number of dollars above zero.")  # JSON would drop a NaN.
         given = {name: value for name, value in options.items() if value is not None}

@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Callable
 from importlib.metadata import version
-from typing import Annotated, Any, NamedTuple, TypeVar
+from typing import Annotated, Any, NamedTuple
 
 import msgspec
 from msgspec import Meta
@@ -17,7 +17,6 @@ from longrein.console.operation import Operation
 from longrein.core import reach
 from longrein.core.errors import Problem
 
-F = TypeVar("F", bound=Callable[..., Any])
 Json = dict[str, Any]
 Limit = Annotated[int, Meta(ge=1, le=1000)]
 Seq = Annotated[int, Meta(ge=0, lt=2**31)]
@@ -37,7 +36,9 @@ STREAMS = {
 }
 
 
-def route(method: str, path: str, arguments: type[msgspec.Struct] | None = None) -> Callable[[F], F]:
+def route[F: Callable[..., Any]](
+    method: str, path: str, arguments: type[msgspec.Struct] | None = None
+) -> Callable[[F], F]:
     def add(function: F) -> F:
         ROUTES.append(Route(method, f"/api{path}", Operation.of(function, arguments)))
         return function

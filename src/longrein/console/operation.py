@@ -17,7 +17,7 @@ class Operation(NamedTuple):
     run: Callable[..., Any]
 
     @classmethod
-    def of(cls, function: Callable[..., Any], arguments: type[msgspec.Struct] | None = None) -> "Operation":
+    def of(cls, function: Callable[..., Any], arguments: type[msgspec.Struct] | None = None) -> Operation:
         """The parameters after the first are its arguments, unless a struct is given for them."""
         name = function.__name__.rstrip("_")
         _, *parameters = inspect.signature(function).parameters.values()

@@ -4,7 +4,7 @@ import time
 from collections import OrderedDict
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from typing import Annotated, Any, Literal, NamedTuple, TypeVar
+from typing import Annotated, Any, Literal, NamedTuple
 
 from msgspec import Meta
 
@@ -30,7 +30,6 @@ from longrein.core.text import duration
 from longrein.settings.roles import DEFAULT_ROLE, Roles
 from longrein.settings.workflows import Workflows
 
-F = TypeVar("F", bound=Callable[..., Any])
 # These keep each page small whatever is stored. Each list links to the rest, or says how to narrow it.
 TASKS, EVENTS, NODES, DIFF_LINES, WHOLE_DIFF_LINES = 40, 150, 200, 500, 20_000
 CACHED_DIFFS = 16
@@ -65,7 +64,7 @@ PAGES: dict[str, Operation] = {}
 _diffs: OrderedDict[tuple[str, str, int], diffs.Diff] = OrderedDict()
 
 
-def page(path: str) -> Callable[[F], F]:
+def page[F: Callable[..., Any]](path: str) -> Callable[[F], F]:
     def add(function: F) -> F:
         PAGES[path] = Operation.of(function)
         return function
@@ -243,7 +242,7 @@ def _diff(client: Client, task: Task, lines: int, *, for_others: bool = False) -
         try:
             patch = redacted_diff(client, task) if for_others else client.diff(task.id)
             found = diffs.parse(patch.decode(errors="backslashreplace"), lines)
-        except (Fault, Problem):
+        except Fault, Problem:
             return None
         if not for_others and client.get(task.id).tree == task.tree:
             _diffs[key] = found

@@ -78,7 +78,7 @@ class Project(Table, frozen=True):
     def in_a_container(self) -> bool:
         return self.box_kind in ("podman", "docker")
 
-    def widenings(self, ceiling: "Project") -> list[str]:
+    def widenings(self, ceiling: Project) -> list[str]:
         """Each way in which these settings reach further than the user's own."""
         found = [
             f"box_limits: {key} {limit:g}"

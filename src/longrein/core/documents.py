@@ -2,16 +2,15 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from typing import Any, TypeVar
+from typing import Any
+lazy import difflib
 
 import msgspec
 
 from longrein.core.errors import Problem
 
-T = TypeVar("T")
 
-
-def convert(data: Any, kind: type[T], where: str, *, from_text: bool = False) -> T:
+def convert[T](data: Any, kind: type[T], where: str, *, from_text: bool = False) -> T:
     """With `from_text`, a number or a truth value may be given as text, as in the query of an address."""
     try:
         return msgspec.convert(data, kind, strict=not from_text)
@@ -29,8 +28,6 @@ def convert(data: Any, kind: type[T], where: str, *, from_text: bool = False) ->
 
 def nearest(word: str, known: Iterable[str]) -> str:
     """The end of a sentence about an unknown word: the closest known one, if any is close."""
-    import difflib
-
     close = difflib.get_close_matches(word.lower(), sorted(set(known) - {word}), n=1)
     return f"; did you mean `{close[0]}`?" if close else "."
 

@@ -26,7 +26,7 @@ class Host(NamedTuple):
     private: bool
 
     @classmethod
-    def parse(cls, entry: str) -> "Host":
+    def parse(cls, entry: str) -> Host:
         found = _ENTRY.fullmatch(entry.strip().lower())
         if not found or not 0 < int(found[3] or 1) < 2**16:
             raise Problem(f"`{entry}` is not a host: write NAME, NAME:PORT or *.DOMAIN, with no scheme or path.")

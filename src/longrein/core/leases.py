@@ -24,7 +24,7 @@ def grant_name(written: str, kinds: tuple[str, ...] = ASKABLE) -> str:
         if kind == "host":
             Host.parse(what)
         msgspec.convert(what, Glob)
-    except (Problem, msgspec.ValidationError):
+    except Problem, msgspec.ValidationError:
         raise Problem(f"`{written}` is not a grant: write host:NAME[:PORT], secret:NAME or write:GLOB.") from None
     return f"{kind}:{what.lower() if kind == 'host' else what}"
 

@@ -31,7 +31,7 @@ class Condition(NamedTuple):
     limit: float
 
     @classmethod
-    def parse(cls, text: str) -> "Condition":
+    def parse(cls, text: str) -> Condition:
         found = _CONDITION.fullmatch(text.strip())
         if not found or re.search("[<>]|[=!]=", re.sub(r"\{[^}]*\}", "", _STRING.sub("", found[1]))):
             raise Problem(f"`{text}` is not a condition: write a query, one comparison and a number, as in `up == 1`.")

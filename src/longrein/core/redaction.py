@@ -58,7 +58,7 @@ class Redactor:
     def text(self, text: str) -> str:
         return self(text.encode(errors="replace")).decode(errors="replace")
 
-    def also(self, patterns: Iterable[str]) -> "Redactor":
+    def also(self, patterns: Iterable[str]) -> Redactor:
         """The same, with another role's patterns besides."""
         wider = copy.copy(self)
         wider._patterns = [*self._patterns, *map(re.compile, patterns)]

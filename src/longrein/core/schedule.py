@@ -4,6 +4,7 @@ from datetime import datetime
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from msgspec import Struct
+lazy from cronsim import CronSim, CronSimError
 
 from longrein.core.errors import Problem
 
@@ -32,11 +33,9 @@ class Schedule(Struct, frozen=True, omit_defaults=True):
         return f"{self.key} in {self.project}"
 
     def after(self, moment: float) -> float:
-        from cronsim import CronSim, CronSimError
-
         try:
             start = datetime.fromtimestamp(moment, ZoneInfo(self.timezone) if self.timezone else None)
-        except (ZoneInfoNotFoundError, ValueError, OSError):
+        except ZoneInfoNotFoundError, ValueError, OSError:
             raise Problem(f"There is no time zone `{self.timezone}`; write one such as Europe/Berlin.") from None
         try:
             # In the hour that is repeated when clocks go back, a later reading can be an earlier moment.

@@ -1,16 +1,15 @@
 """Holds a value against a JSON Schema that a role, a node or a server gives."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-if TYPE_CHECKING:
-    from jsonschema_rs import Validator
+lazy import jsonschema_rs
+lazy from jsonschema_rs import Validator
 
 MAX_VIOLATIONS = 5
 
 
-def validator(schema: dict[str, Any]) -> "Validator":
+def validator(schema: dict[str, Any]) -> Validator:
     """A ValueError if the schema is not valid. Nothing that it refers to is fetched."""
-    import jsonschema_rs
 
     def no_fetching(uri: str) -> None:
         raise ValueError(f"a schema cannot refer to {uri}")

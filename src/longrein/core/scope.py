@@ -6,6 +6,7 @@ from functools import lru_cache
 from typing import Annotated
 
 from msgspec import Meta, Struct
+lazy from pathspec.patterns.gitignore.spec import GitIgnoreSpecPattern
 
 # No `!`: an exception inside a list would let a role take back what it inherited.
 Glob = Annotated[str, Meta(pattern=r"^[^!#\s].*(?<![\\\s])$")]
@@ -30,8 +31,6 @@ def matcher(globs: tuple[str, ...], *, any_case: bool = False) -> Callable[[str]
     """One test for many globs. A path that ends in `/` is a folder."""
     if not globs or "**" in globs:
         return lambda path: bool(globs)
-    from pathspec.patterns.gitignore.spec import GitIgnoreSpecPattern
-
     globs = tuple(glob[1:] if glob.startswith("./") else glob for glob in globs)
     # To git, `a/**/` is the folders inside `a`; pathspec would take the files beside them too.
     sources = (GitIgnoreSpecPattern.pattern_to_regex(glob + "*/" * glob.endswith("**/"))[0] for glob in globs)

@@ -56,7 +56,7 @@ class Server(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True
         return (self.token,) if self.token else self.secrets
 
     @property
-    def recordable(self) -> "Server":
+    def recordable(self) -> Server:
         """Without the parts in which people put keys. A contract is stored and exported, and holds only this."""
         return replace(self, env={}, url=self.url and self.url.partition("?")[0])
 

@@ -90,7 +90,7 @@ class Task(Struct, kw_only=True, omit_defaults=True):
     def ended(self) -> bool:
         return self.state in FINAL
 
-    def as_submitted(self) -> "Task":
+    def as_submitted(self) -> Task:
         """The record before its first event, ready for the ledger to be replayed on it."""
         fixed = {key: getattr(self, key) for key in ("id", "root", "project", "role", "title", "contract", "base")}
         checks = [CheckResult(check.command) for check in self.checks]

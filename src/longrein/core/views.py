@@ -1,7 +1,7 @@
 """A view is a fold of a ledger. All that is known about a task, beyond its record, is one."""
 
 from collections.abc import Iterable
-from typing import Protocol, TypeVar
+from typing import Protocol
 
 from longrein.core.events import Entry
 
@@ -12,10 +12,7 @@ class View(Protocol):
     def apply(self, entry: Entry) -> None: ...
 
 
-V = TypeVar("V", bound=View)
-
-
-def fold(kind: type[V], entries: Iterable[Entry]) -> V:
+def fold[V: View](kind: type[V], entries: Iterable[Entry]) -> V:
     view = kind()
     for entry in entries:
         view.apply(entry)

@@ -7,7 +7,6 @@ import re
 import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
 from weakref import WeakValueDictionary
 
 import msgspec
@@ -26,9 +25,7 @@ from longrein.environment.workspace import Prepared
 from longrein.settings.places import Places
 from longrein.trees.disk import remove_folder
 from longrein.trees.objects import FOLDER, Objects
-
-if TYPE_CHECKING:
-    from longrein.environment.network.egress import Warden
+lazy from longrein.environment.network.egress import Warden
 
 KEPT = 8
 _LIST = "made.json"
@@ -48,7 +45,7 @@ def changed(objects: Objects, contract: Contract, old: str, tree: str) -> tuple[
 
 
 async def set_up(
-    places: Places, contract: Contract, tree: str, warden: "Warden", report: Callable[[str, commands.Ran], str]
+    places: Places, contract: Contract, tree: str, warden: Warden, report: Callable[[str, commands.Ran], str]
 ) -> Prepared | None:
     """What the set-up makes for this tree. `report` is told of each run, and returns its output as it may be shown."""
     if not contract.settings.setup:

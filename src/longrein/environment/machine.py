@@ -2,6 +2,8 @@
 
 import shutil
 
+lazy import psutil
+
 from longrein.core.config import Config
 from longrein.settings.places import Places
 
@@ -17,8 +19,6 @@ def short_of_disk(places: Places, config: Config, margin: float = 1) -> str | No
 
 
 def short_of_memory(config: Config) -> str | None:
-    import psutil
-
     memory = psutil.virtual_memory()
     return _short("memory", memory.available, memory.total, config.min_free_memory_mb, 1)
 

@@ -58,7 +58,7 @@ class OpenBox:
         whole: bool = False,
         outfit: Outfit | None = None,
         prepared: Prepared | None = None,
-    ) -> "OpenBox":
+    ) -> OpenBox:
         """A box for `checks` is writable whatever the role. With `whole`, it also has the tree's hidden files."""
         kind = kinds.choose(places, contract)
         preparing = asyncio.ensure_future(

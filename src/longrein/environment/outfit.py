@@ -1,21 +1,20 @@
 """What a box is granted beyond its files: hosts and secrets."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from longrein.core.hosts import Registry
 from longrein.core.ports import Box
-
-if TYPE_CHECKING:
-    from longrein.environment.network.egress import Warden
-    from longrein.environment.network.gateway import Gateway
+lazy from longrein.environment import network
+lazy from longrein.environment.network.egress import Warden
+lazy from longrein.environment.network.gateway import Gateway
 
 
 class Outfit(NamedTuple):
-    warden: "Warden"
+    warden: Warden
     registries: Mapping[str, Registry]
     hosts: tuple[str, ...] = ()
-    gateways: tuple["Gateway", ...] = ()
+    gateways: tuple[Gateway, ...] = ()
     # Real credentials, by variable. Never for a box that runs a model's commands.
     credentials: Mapping[str, str] = {}
 
@@ -27,6 +26,4 @@ class Outfit(NamedTuple):
         if self.credentials:
             box.export(self.credentials)
         if self.hosts or self.gateways:
-            from longrein.environment import network
-
             await network.connect(box, network.Egress(self.warden, self.hosts, self.registries), self.gateways)

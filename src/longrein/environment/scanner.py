@@ -43,7 +43,7 @@ class _Folder:
     names: list[str] = field(default_factory=list)
     scratch: set[str] = field(default_factory=set)
     files: dict[str, tuple[Stamp, Item]] = field(default_factory=dict)
-    folders: dict[str, "_Folder"] = field(default_factory=dict)
+    folders: dict[str, _Folder] = field(default_factory=dict)
     seen: object = None
     tree: str = EMPTY_TREE
 

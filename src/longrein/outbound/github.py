@@ -7,7 +7,7 @@ import urllib.error
 import urllib.request
 from collections.abc import Iterator
 from email.message import Message
-from typing import Any, TypeVar
+from typing import Any
 from urllib.parse import urlencode
 
 import msgspec
@@ -16,7 +16,6 @@ from msgspec import Struct
 from longrein.core.errors import Fault, Postponed
 from longrein.core.text import one_line
 
-T = TypeVar("T")
 TIMEOUT_S = 30
 MAX_PAGES = 100
 MAX_REPLY_BYTES = 32 * 2**20
@@ -96,7 +95,7 @@ class GitHub:
     def _url(self, path: str) -> str:
         return f"{self._base_url}/repos/{self._repository}{path}"
 
-    def _pages(self, path: str, kind: type[list[T]], **query: str) -> Iterator[T]:
+    def _pages[T](self, path: str, kind: type[list[T]], **query: str) -> Iterator[T]:
         url = f"{self._url(path)}?{urlencode({**query, 'per_page': 100})}"
         for _ in range(MAX_PAGES):
             items, headers = self._request(url, kind)
@@ -107,7 +106,7 @@ class GitHub:
                 raise Fault(f"GitHub's next page is not at {self._base_url}, so the token was not sent there.")
         raise Fault(f"GitHub's list at {path} has more than {MAX_PAGES} pages.")
 
-    def _request(self, url: str, kind: type[T], body: dict[str, str] | None = None) -> tuple[T, Message]:
+    def _request[T](self, url: str, kind: type[T], body: dict[str, str] | None = None) -> tuple[T, Message]:
         headers = {
             "Accept": "application/vnd.github+json",
             "Authorization": f"Bearer {self._token}",

@@ -4,6 +4,7 @@ import logging
 from typing import Literal
 
 from msgspec import Struct
+lazy import apprise
 
 from longrein.core.errors import Problem
 from longrein.core.task import Spend, Task
@@ -46,8 +47,6 @@ def send(url: str, notice: Notice) -> bool:
     # These libraries log the addresses that they call.
     for name in ("apprise", "urllib3"):
         logging.getLogger(name).setLevel(logging.CRITICAL + 1)
-    import apprise
-
     service = apprise.Apprise()
     if not service.add(url):
         raise Problem("apprise does not know this kind of address, or a part of it is missing")

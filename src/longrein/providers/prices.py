@@ -1,13 +1,12 @@
 """What a model costs and how much it can hold: from the user's config, else from genai-prices."""
 
 from functools import cache
-from typing import TYPE_CHECKING
+
+lazy import genai_prices
+lazy from genai_prices.types import PriceCalculation
 
 from longrein.core.contract import Model
 from longrein.core.events import Usage
-
-if TYPE_CHECKING:
-    from genai_prices.types import PriceCalculation
 
 _LISTED_AS = {"gemini": "google", "chat": "openai"}
 
@@ -24,16 +23,14 @@ def context_tokens(model: Model) -> int | None:
 
 
 @cache
-def _listed(name: str) -> "PriceCalculation | None":
+def _listed(name: str) -> PriceCalculation | None:
     try:
         return _calculate(name, Usage(1, 1))
     except LookupError:
         return None
 
 
-def _calculate(name: str, usage: Usage) -> "PriceCalculation":
-    import genai_prices
-
+def _calculate(name: str, usage: Usage) -> PriceCalculation:
     provider, _, id = name.partition("/")
     counts = genai_prices.Usage(
         input_tokens=max(usage.input_tokens, usage.cache_read_tokens + usage.cache_write_tokens),

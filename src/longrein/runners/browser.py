@@ -14,6 +14,7 @@ from longrein.runners import agent
 from longrein.session.browsing.sends import Sends, step_number
 from longrein.session.progress import Calls, Verdicts
 from longrein.session.session import Session
+lazy from longrein.session.browsing import held
 
 # Each lost window costs a person another login.
 MAX_WINDOWS = 5
@@ -22,8 +23,6 @@ MAX_WINDOWS = 5
 async def run(session: Session) -> e.Step:
     if not importlib.util.find_spec("playwright"):
         raise Fault("The browser runner needs an extra: install `longrein[browser]`.")
-    from longrein.session.browsing import held
-
     step: e.Step | None = None
     try:
         if not session.contract.role.hosts:

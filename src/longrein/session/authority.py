@@ -1,7 +1,6 @@
 """What a session may reach beyond its files: its leases, and the boxes that are opened under them."""
 
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING
 
 import msgspec
 
@@ -21,10 +20,8 @@ from longrein.environment.workspace import Prepared
 from longrein.session.secrets import Secrets
 from longrein.settings import secrets
 from longrein.store import packing
-
-if TYPE_CHECKING:
-    from longrein.environment.network.gateway import Gateway
-    from longrein.session.session import Session
+lazy from longrein.environment.network.gateway import Gateway
+lazy from longrein.session.session import Session
 
 # A program that retries can be refused without end. Past this many different ones, a box's refusals go unrecorded
 # until the next call ends.
@@ -34,7 +31,7 @@ MAX_REFUSALS = 20
 class Warden:
     """Answers for one box's connections from the ledger, and writes them to it."""
 
-    def __init__(self, session: "Session", *, can_ask: bool = False, rests_on: Sequence[str] = ()) -> None:
+    def __init__(self, session: Session, *, can_ask: bool = False, rests_on: Sequence[str] = ()) -> None:
         """When one of the grants that the box `rests_on` ends, so does all its network."""
         self._session, self._can_ask, self._rests_on = session, can_ask, rests_on
         self._told: dict[tuple[str, str], str] = {}
@@ -68,7 +65,7 @@ class Warden:
 
 
 class Authority:
-    def __init__(self, session: "Session") -> None:
+    def __init__(self, session: Session) -> None:
         self._session, self._submitted = session, session.contract
         self.secrets = Secrets(session)
         self.can_ask = lists(session.contract.role.verbs, "ask")
@@ -214,12 +211,10 @@ class Authority:
             raise
         return box
 
-    async def _gateways(self, names: Iterable[str]) -> tuple["Gateway", ...]:
+    async def _gateways(self, names: Iterable[str]) -> tuple[Gateway, ...]:
         config = self._session.services.config
         if not (served := [name for name in names if secrets.described(config, name).url]):
             return ()
-        from longrein.environment.network.gateway import Gateway
-
         return tuple([Gateway(name, config.secrets[name], await self.secrets.value(name)) for name in served])
 
     def _revoked_above(self) -> list[e.Revoked]:

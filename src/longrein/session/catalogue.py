@@ -68,7 +68,7 @@ class Catalogue:
             try:
                 inner = call.parse(msgspec.json.decode(arguments, type=dict))
                 name, arguments = inner["verb"], msgspec.json.encode(inner["args"] or {}).decode()
-            except (msgspec.DecodeError, RecursionError, Problem):
+            except msgspec.DecodeError, RecursionError, Problem:
                 return proposed
         name = name if name in self.verbs else self._by_wire_name.get(name, name)
         return Call(proposed.id, name, arguments, proposed.ref)

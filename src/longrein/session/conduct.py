@@ -26,7 +26,7 @@ async def conduct(session: Session) -> None:
     except asyncio.CancelledError:
         session.journal.refresh()
         last = None
-    except (StaleClaim, StoreFault):
+    except StaleClaim, StoreFault:
         await session.close()
         raise
     except (Fault, Problem) as error:
@@ -110,7 +110,7 @@ async def _let_go(session: Session, last: e.Event | None) -> None:
         finally:
             await session.close()
             files = session.changed
-    except (StaleClaim, StoreFault):
+    except StaleClaim, StoreFault:
         raise
     except Exception:  # It is this task's own trouble, and must not stop the others.
         log.exception("Task %s keeps only its last checkpoint", session.task.id)

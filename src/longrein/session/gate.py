@@ -5,7 +5,7 @@ import dataclasses
 import itertools
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import msgspec
 
@@ -18,16 +18,14 @@ from longrein.session import hurdles
 from longrein.session.catalogue import Catalogue
 from longrein.session.progress import Calls
 from longrein.session.verb import MAX_SHOWN, Result, Use, Verb, refusal
-
-if TYPE_CHECKING:
-    from longrein.session.session import Session
+lazy from longrein.session.session import Session
 
 NO_OUTPUT = "(no output)"
 RECEIVED = "Received. Longrein now verifies it."
 
 
 class Gate:
-    def __init__(self, session: "Session") -> None:
+    def __init__(self, session: Session) -> None:
         self._session = session
         self._catalogue: Catalogue | None = None
         self._one_writer = asyncio.Lock()

@@ -5,7 +5,7 @@ from typing import cast
 
 from longrein.core.events import Entry, Event
 from longrein.core.task import Task
-from longrein.core.views import V, View, fold
+from longrein.core.views import View, fold
 from longrein.store import Store
 
 # Less active time than this waits for a later write, or for the `last` of its session.
@@ -51,7 +51,7 @@ class Journal:
         if self.task.seq < len(self.entries):
             self.task = self.store.get(self.task.id)
 
-    def view(self, kind: type[V]) -> V:
+    def view[V: View](self, kind: type[V]) -> V:
         """The one instance of this view, which stays up to date from now on."""
         if kind not in self._views:
             self._views[kind] = fold(kind, self.entries)

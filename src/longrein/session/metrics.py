@@ -8,6 +8,7 @@ from urllib.parse import urlencode
 
 import msgspec
 from msgspec import Struct
+lazy import h11
 
 from longrein.core import leases, recovery
 from longrein.core.errors import Fault, Problem
@@ -18,6 +19,8 @@ from longrein.environment.box.commands import Ran
 from longrein.session.authority import Warden
 from longrein.session.session import Session
 from longrein.settings import secrets
+lazy from longrein.environment.network import http
+lazy from longrein.environment.network.egress import Egress
 
 MAX_BYTES = 8 * 2**20
 REQUEST_TIMEOUT_S = 30
@@ -59,8 +62,6 @@ class Metrics(NamedTuple):
 
     async def get(self, path: str, **parameters: object) -> Any:
         """The `data` of an answer from /api/v1/. A Problem if there is none."""
-        import h11
-
         assert self.role.prometheus
         base = self.role.prometheus.url.rstrip("/")
         try:
@@ -83,13 +84,10 @@ class Metrics(NamedTuple):
         try:
             found = [{"value": data["result"]}] if data["resultType"] == "scalar" else data["result"]
             return msgspec.convert(found, list[Series])
-        except (msgspec.ValidationError, KeyError, TypeError):
+        except msgspec.ValidationError, KeyError, TypeError:
             raise BadQuery("The query does not give numbers.") from None
 
     async def _request(self, base: str, target: str) -> tuple[int, bytes]:
-        from longrein.environment.network import http
-        from longrein.environment.network.egress import Egress
-
         authority, url, headers = self.session.authority, http.Url.parse(base + target), []
         egress = Egress(self.warden, self.role.hosts, authority.registries)
         opening = egress.open(url.name, url.port, url.scheme)

@@ -4,7 +4,7 @@ import asyncio
 import os
 from contextlib import suppress
 from functools import cache, partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from longrein.core.errors import Problem
 from longrein.core.redaction import MARK, MARKER, Redactor
@@ -14,15 +14,13 @@ from longrein.session.verb import Use, Verb
 from longrein.settings import keys, secrets
 from longrein.settings.places import Places
 from longrein.store import Store
-
-if TYPE_CHECKING:
-    from longrein.session.session import Session
+lazy from longrein.session.session import Session
 
 MAX_RESTORED_BYTES = 32 * 2**20
 
 
 class Secrets:
-    def __init__(self, session: "Session") -> None:
+    def __init__(self, session: Session) -> None:
         self._session = session
         self._read: dict[str, str] = {}
         self._redactor: tuple[set[str], Redactor] | None = None

@@ -2,7 +2,6 @@
 
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from longrein.core.config import Config
 from longrein.core.contract import Model
@@ -12,10 +11,8 @@ from longrein.core.task import Task
 from longrein.providers.transport import Transport
 from longrein.settings.places import Places
 from longrein.store import Store
-
-if TYPE_CHECKING:
-    from longrein.session.session import Session
-    from longrein.session.verb import Verb
+lazy from longrein.session.session import Session
+lazy from longrein.session.verb import Verb
 
 # A runner drives a session. It is started again whenever there is news, so it must find its place from the ledger.
 Runner = Callable[["Session"], Awaitable[Step]]
@@ -36,7 +33,7 @@ class Services:
     given: Callable[[Task, str], str | None]
     runner: Callable[[str], Runner]
     # The verbs that a session's role holds, by name.
-    verbs: Callable[["Session"], Awaitable[Mapping[str, "Verb"]]]
+    verbs: Callable[[Session], Awaitable[Mapping[str, Verb]]]
     # By its kind, and the token for its destination if that has one.
     deliverable: Callable[[str, str], Deliverable]
     # Makes the supervisor look at the store, after something in its own process has queued a task.

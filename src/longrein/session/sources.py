@@ -4,15 +4,11 @@ import asyncio
 import os
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple, TypeVar
+from typing import NamedTuple
 
 from longrein.core import events as e
-
-if TYPE_CHECKING:
-    from longrein.environment.documents.library import Library
-    from longrein.session.session import Session
-
-T = TypeVar("T")
+lazy from longrein.environment.documents.library import Library
+lazy from longrein.session.session import Session
 
 
 class Reading(NamedTuple):
@@ -39,11 +35,11 @@ class Place(NamedTuple):
     why_not: str = ""
 
 
-def lapsed(session: "Session", source: str) -> str | None:
+def lapsed(session: Session, source: str) -> str | None:
     return session.authority.warden.lapsed(f"source:{source}")
 
 
-def locate(session: "Session", written: str) -> Place:
+def locate(session: Session, written: str) -> Place:
     """A path as the model wrote it: absolute, or from one of the sources, or from the working folder."""
     sources, snapshot = session.contract.sources, session.contract.snapshot
     starts = (*sources, os.path.join(snapshot.root, snapshot.folder))
@@ -56,12 +52,12 @@ def locate(session: "Session", written: str) -> Place:
     return min(holders, key=lambda place: (place.why_not, -len(place.source)))
 
 
-def document(session: "Session", written: str) -> Place:
+def document(session: Session, written: str) -> Place:
     place = locate(session, written)
     return place._replace(why_not=place.why_not or _library(session).why_not(place.source, place.path) or "")
 
 
-async def in_library(session: "Session", work: Callable[["Library"], T]) -> T:
+async def in_library[T](session: Session, work: Callable[[Library], T]) -> T:
     library = _library(session)
     try:
         return await asyncio.to_thread(work, library)
@@ -69,9 +65,7 @@ async def in_library(session: "Session", work: Callable[["Library"], T]) -> T:
         library.abandoned.set()
 
 
-def _library(session: "Session") -> "Library":
-    from longrein.environment.documents.library import Library
-
+def _library(session: Session) -> Library:
     contract, objects, places = session.contract, session.objects, session.services.places
     scope, root, tree = contract.scope, contract.snapshot.root, contract.snapshot.tree
     own = tuple(f"{os.path.realpath(folder)}/" for folder in places)

@@ -60,7 +60,7 @@ def verb(
         async def run(use: Use, /, **arguments: Any) -> Result:
             try:
                 return _result(await _called(function, dict.fromkeys(uses, use) | arguments))
-            except (Problem, Fault, StoreFault, StaleClaim, TimeoutError):
+            except Problem, Fault, StoreFault, StaleClaim, TimeoutError:
                 raise
             except (Exception, SystemExit) as error:
                 log.exception("The verb %s failed", function.__name__)

@@ -4,16 +4,14 @@ import inspect
 import posixpath
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple, get_type_hints
+from typing import Any, NamedTuple, get_type_hints
 
 import msgspec
 
 from longrein.core.documents import convert
 from longrein.core.events import CallStatus, Effect, Event, Refused, Step
 from longrein.core.ports import VerbSchema
-
-if TYPE_CHECKING:
-    from longrein.session.session import Session
+lazy from longrein.session.session import Session
 
 DEFAULT_TIMEOUT_S = 120
 # What a caller gets of one output: about 8,000 tokens.
@@ -23,7 +21,7 @@ MAX_SHOWN = 30_000
 class Use(NamedTuple):
     """One call of a verb."""
 
-    session: "Session"
+    session: Session
     call: str
     # Whether the caller is a program, which needs no result cut into pages.
     whole: bool = False
@@ -60,7 +58,7 @@ class Result(NamedTuple):
     def data(self) -> bytes:
         return self.output.encode(errors="replace") if isinstance(self.output, str) else self.output
 
-    def after(self, changes: Sequence[Event]) -> "Result":
+    def after(self, changes: Sequence[Event]) -> Result:
         """With the events of a checkpoint. A call that had a write undone counts as refused."""
         undone = [f"Undone: {event.what}, because {event.why}." for event in changes if isinstance(event, Refused)]
         remark = "\n".join(filter(None, (self.remark, *undone)))

@@ -45,7 +45,7 @@ def _uses_pytest(folder: Path) -> bool:
 def _has_npm_test(folder: Path) -> bool:
     try:
         script = msgspec.json.decode(_text(folder / "package.json"))["scripts"]["test"]
-    except (msgspec.DecodeError, KeyError, TypeError):
+    except msgspec.DecodeError, KeyError, TypeError:
         return False
     return "no test specified" not in str(script)
 

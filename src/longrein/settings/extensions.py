@@ -2,14 +2,12 @@
 
 import shlex
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
+lazy from importlib.metadata import EntryPoint, entry_points
 
 from longrein.core.documents import nearest
 from longrein.core.errors import Problem
 from longrein.core.role import Role, lists
-
-if TYPE_CHECKING:
-    from importlib.metadata import EntryPoint
 
 Kind = Literal["verb", "runner", "check", "box"]
 GROUPS = {"verb": "longrein.verbs", "runner": "longrein.runners", "check": "longrein.checks", "box": "longrein.boxes"}
@@ -23,13 +21,11 @@ VERBS = (
 )
 
 
-def installed(kind: Kind) -> dict[str, "EntryPoint"]:
-    from importlib.metadata import entry_points
-
+def installed(kind: Kind) -> dict[str, EntryPoint]:
     return {point.name: point for point in entry_points(group=GROUPS[kind])}
 
 
-def find(kind: Kind, name: str, built_in: Iterable[str] = ()) -> "EntryPoint":
+def find(kind: Kind, name: str, built_in: Iterable[str] = ()) -> EntryPoint:
     points = installed(kind)
     if name not in points:
         raise Problem(f"There is no {kind} `{name}`{nearest(name, [*built_in, *points])}")

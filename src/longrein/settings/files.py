@@ -4,6 +4,10 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
+lazy import json
+lazy import tomllib
+
+lazy import yaml
 
 from longrein.core.errors import Problem
 
@@ -43,20 +47,14 @@ def parse(text: str, suffix: str, where: str) -> dict[str, Any]:
 
 
 def _toml(text: str) -> Any:
-    import tomllib
-
     return tomllib.loads(text)
 
 
 def _json(text: str) -> Any:
-    import json
-
     return json.loads(text, object_pairs_hook=_unique)
 
 
 def _yaml(text: str) -> Any:
-    import yaml
-
     class Loader(yaml.CSafeLoader):
         def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> Any:
             _unique([(key.value, None) for key, _ in node.value if isinstance(key, yaml.ScalarNode)])

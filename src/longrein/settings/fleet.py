@@ -2,6 +2,7 @@
 
 import re
 from contextlib import suppress
+lazy from importlib.util import find_spec
 
 from longrein.core.config import Config
 from longrein.core.errors import Problem
@@ -26,7 +27,5 @@ def fleet_config(places: Places) -> Config:
 
 
 def require(package: str) -> None:
-    from importlib.util import find_spec
-
     if not find_spec(package):
         raise Problem(f"`store` and `temporal` need the package {package}: install `longrein[fleet]`.")

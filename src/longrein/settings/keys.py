@@ -4,6 +4,8 @@ import os
 import subprocess
 from pathlib import Path
 
+lazy import keyring
+
 from longrein.core.config import Config, ProviderConfig
 from longrein.core.contract import Model
 from longrein.core.errors import Problem
@@ -40,8 +42,6 @@ def stored(config: Config, model: Model) -> str | None:
             return (path.read_text("utf-8-sig").strip() or None) if path.exists() else None
         except (OSError, subprocess.SubprocessError) as error:
             raise Problem(f"Cannot get the key of `{model.provider}`: {error}") from None
-    import keyring
-
     try:
         return keyring.get_password(KEYRING_SERVICE, address(model))
     except keyring.errors.KeyringError:
@@ -66,8 +66,6 @@ def keep(config: Config, model: Model, key: str) -> str:
         path.chmod(0o600)
         path.write_text(key + "\n")
         return str(path)
-    import keyring
-
     try:
         keyring.set_password(KEYRING_SERVICE, address(model), key)
     except keyring.errors.KeyringError:

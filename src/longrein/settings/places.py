@@ -5,6 +5,8 @@ import os
 from pathlib import Path
 from typing import NamedTuple
 
+lazy import platformdirs
+
 from longrein.core.errors import Fault
 
 BUILTIN = Path(__file__).parent.parent / "builtin"
@@ -18,12 +20,10 @@ class Places(NamedTuple):
     state: Path
 
     @classmethod
-    def find(cls, home: str | os.PathLike[str] | None = None) -> "Places":
+    def find(cls, home: str | os.PathLike[str] | None = None) -> Places:
         if home := home or os.environ.get("LONGREIN_HOME"):
             folder = Path(home).expanduser().resolve()
             return cls(folder, folder / "state")
-        import platformdirs
-
         return cls(platformdirs.user_config_path("longrein"), platformdirs.user_state_path("longrein"))
 
     def made(self, *parts: str) -> Path:

@@ -74,7 +74,7 @@ def audit_bundle(path: Path) -> Audit:
             if bundle.getinfo(name).file_size > MAX_MEMBER_BYTES:
                 raise StoreFault(f"{name} is too large.")
             return bundle.read(name)
-        except (KeyError, zipfile.BadZipFile, zlib.error):
+        except KeyError, zipfile.BadZipFile, zlib.error:
             raise StoreFault(f"{name} is missing or damaged.") from None
 
     def links(id: str) -> Iterator[ledger.Link]:

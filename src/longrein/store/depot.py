@@ -41,7 +41,7 @@ class Depot:
 
     @staticmethod
     @cache
-    def of(places: Places, url: str) -> "Depot":
+    def of(places: Places, url: str) -> Depot:
         return Depot(places, Postgres(url))
 
     @cached_property

@@ -32,7 +32,7 @@ class Link(NamedTuple):
     erased: str = ""
 
     @classmethod
-    def stored(cls, seq: int, at: float, kind: str, stored: bytes, hash: bytes = b"") -> "Link":
+    def stored(cls, seq: int, at: float, kind: str, stored: bytes, hash: bytes = b"") -> Link:
         if stored[:1] == ERASED:
             return cls(seq, at, kind, encode(Erased(kind)), hash.hex(), stored[1:].hex())
         return cls(seq, at, kind, unpack(stored), hash.hex())

@@ -25,7 +25,7 @@ class Lane(NamedTuple):
     pool: str = DEFAULT_POOL
 
     @classmethod
-    def of(cls, contract: Contract, using: str | None = None) -> "Lane":
+    def of(cls, contract: Contract, using: str | None = None) -> Lane:
         role = contract.role
         models = contract.fallbacks if role.models or role.needs_default_model else []
         models = sorted(models, key=lambda model: model.name != using)
@@ -34,7 +34,7 @@ class Lane(NamedTuple):
 
     @staticmethod
     @lru_cache
-    def read(text: str) -> "Lane":
+    def read(text: str) -> Lane:
         return msgspec.json.decode(text, type=Lane)
 
     @property

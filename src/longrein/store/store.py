@@ -3,7 +3,6 @@
 import os
 from collections.abc import Callable, Iterator
 from itertools import starmap
-from typing import TYPE_CHECKING
 
 import msgspec
 
@@ -17,9 +16,8 @@ from longrein.settings.places import Places
 from longrein.store import ledger, packing, queue
 from longrein.store.database import Database
 from longrein.store.sqlite import Sqlite
-
-if TYPE_CHECKING:
-    from longrein.store.depot import Depot
+lazy from longrein.store.depot import Depot
+lazy from longrein.store.postgres import Postgres
 
 ID_LETTERS = b"abcdefghjkmnpqrstvwxyz0123456789"
 ID_LENGTH = 10
@@ -37,20 +35,17 @@ def new_id() -> str:
 
 
 class Store:
-    def __init__(self, db: Database, depot: "Depot | None" = None) -> None:
+    def __init__(self, db: Database, depot: Depot | None = None) -> None:
         """Only a fleet has a `depot`. On one machine, trees are in the state folder."""
         self.db, self.depot = db, depot
         # Called when a held task has been asked to stop, for the sake of a holder in this same process.
         self.on_stop_asked: Callable[[], object] = lambda: None
 
     @classmethod
-    def open(cls, places: Places) -> "Store":
+    def open(cls, places: Places) -> Store:
         config = fleet_config(places)
         if not config.store:
             return cls(Sqlite(places.made() / "longrein.db"))
-        from longrein.store.depot import Depot
-        from longrein.store.postgres import Postgres
-
         return cls(Postgres(config.store), Depot.of(places, config.store) if config.temporal else None)
 
     def create(

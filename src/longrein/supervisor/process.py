@@ -19,6 +19,10 @@ from longrein.settings.fleet import fleet_config
 from longrein.settings.places import Places
 from longrein.store import Store
 from longrein.supervisor.connection import NO_SUPERVISOR
+lazy from longrein.supervisor.fleet.worker import Worker
+
+# Loaded only under the lock: of several that start together, the rest leave at once.
+lazy from longrein.supervisor.supervisor import Supervisor
 
 # Threads only wait for git and the disk, so there can be many more than cores.
 THREADS = 32
@@ -64,16 +68,11 @@ def _prepare() -> asyncio.AbstractEventLoop:
 
 
 async def _work(places: Places, config: Config, pool: str, slots: int) -> None:
-    from longrein.supervisor.fleet.worker import Worker
-
     _prepare().run_in_executor(None, workspace.sweep, places.made("boxes"))
     await Worker(places, config, pool, slots).serve()
 
 
 async def _serve(places: Places, stay: bool) -> Store:
-    # Loaded only under the lock: of several that start together, the rest leave at once.
-    from longrein.supervisor.supervisor import Supervisor
-
     loop = _prepare()
     supervisor = Supervisor(places, stay=stay)
     for number in (signal.SIGTERM, signal.SIGINT):

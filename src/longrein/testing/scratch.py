@@ -8,14 +8,13 @@ import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from longrein.settings.places import Places
 from longrein.supervisor.connection import Connection
 from longrein.testing.server import ScriptedModel
 from longrein.trees.git import Git
 
-T = TypeVar("T")
 COMMAND_TIMEOUT_S = 90
 
 
@@ -38,7 +37,7 @@ class Scratch:
         self.git("config", "user.name", "Scratch User")
         self.git("config", "user.email", "scratch@example.invalid")
 
-    def __enter__(self) -> "Scratch":
+    def __enter__(self) -> Scratch:
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -77,7 +76,7 @@ class Scratch:
         events = map(json.loads, self.cli("log", id, "--full", "--json").stdout.splitlines())
         return [event for event in events if kind in (None, event["kind"])]
 
-    def until(self, condition: Callable[[], T], timeout_s: float = 60) -> T:
+    def until[T](self, condition: Callable[[], T], timeout_s: float = 60) -> T:
         deadline = time.monotonic() + timeout_s
         while not (value := condition()):
             if time.monotonic() > deadline:

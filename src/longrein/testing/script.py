@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple
 
 
 class Call(NamedTuple):
@@ -75,7 +75,7 @@ class Request(NamedTuple):
         return "\n".join([self.system, *(message.text for message in self.messages)])
 
 
-Turn: TypeAlias = "str | Call | list[Call] | Reply | Error | Silence | Callable[[Request], Turn]"
+type Turn = str | Call | list[Call] | Reply | Error | Silence | Callable[[Request], Turn]
 
 
 def call(verb: str, /, **arguments: Any) -> Call:

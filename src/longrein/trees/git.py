@@ -56,17 +56,17 @@ class Git:
         self.folder, self._env = folder, {name: str(value) for name, value in env.items()}
 
     @classmethod
-    def own(cls, project: Path, work_tree: str | Path | None = None) -> "Git":
+    def own(cls, project: Path, work_tree: str | Path | None = None) -> Git:
         """Longrein's store for a project. It holds bytes as they are: no filter or setting of the user's applies."""
         store = own_store(project)
         git = cls(work_tree or store, GIT_DIR=store, GIT_CONFIG_GLOBAL=os.devnull, GIT_CONFIG_NOSYSTEM="1")
         return git.using(GIT_WORK_TREE=work_tree) if work_tree else git
 
-    def using(self, **env: str | Path) -> "Git":
+    def using(self, **env: str | Path) -> Git:
         return Git(self.folder, **{**self._env, **env})
 
     @contextmanager
-    def with_new_index(self, project: Path) -> Iterator[tuple["Git", Path]]:
+    def with_new_index(self, project: Path) -> Iterator[tuple[Git, Path]]:
         with draft_folder(project) as folder:
             index = Path(folder, "index")
             yield self.using(GIT_INDEX_FILE=index), index
@@ -74,7 +74,7 @@ class Git:
     def __call__(self, *args: str, input: bytes = b"", config: Mapping[str, str] = {}) -> bytes:
         return self.start(*args, config=config).output(input)
 
-    def start(self, *args: str, config: Mapping[str, str] = {}) -> "Running":
+    def start(self, *args: str, config: Mapping[str, str] = {}) -> Running:
         """For commands that can run side by side."""
         settings = {"core.hooksPath": os.devnull, "core.splitIndex": "false", **config}
         argv = ["git", *(part for key, value in settings.items() for part in ("-c", f"{key}={value}")), *args]

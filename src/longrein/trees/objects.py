@@ -54,7 +54,7 @@ class Objects:
 
     @staticmethod
     @cache
-    def of(project: Path) -> "Objects":
+    def of(project: Path) -> Objects:
         return Objects(project)
 
     def has(self, id: str) -> bool:

@@ -13,6 +13,7 @@ from longrein.core.leases import grant_name
 from longrein.session.session import Session
 from longrein.session.verb import Result, Use, refusal, verb
 from longrein.settings import secrets
+lazy from longrein.environment import registries
 
 GRANT = "What you need: `host:NAME[:PORT]`, `host:pypi`, `host:npm`, `write:GLOB` or `secret:NAME`."
 
@@ -51,8 +52,6 @@ async def _meaning(session: Session, grant: str) -> dict[str, Any]:
             raise Problem(f"The secret {what} is not one that an agent's box can use.")
         return {"secret": str(secret)}
     if kind == "host" and what in REGISTRIES:
-        from longrein.environment import registries
-
         found = contract.registries.get(what) or await asyncio.to_thread(
             registries.find, what, contract.path, contract.indexes.get(what)
         )

@@ -4,10 +4,13 @@ from typing import Annotated, Literal
 from urllib.parse import quote, urljoin
 
 from msgspec import Meta
+lazy import h11
 
 from longrein.core.errors import Problem
 from longrein.session.authority import Warden
 from longrein.session.verb import Result, Use, verb
+lazy from longrein.environment.network import http
+lazy from longrein.environment.network.egress import Denied, Egress
 
 MAX_BYTES = 8 * 2**20
 MAX_REDIRECTS = 5
@@ -22,11 +25,6 @@ async def fetch(
     body: str = "",
 ) -> Result:
     """Request a URL of a listed host, and give the status and the answer. Only GET and HEAD need no approval."""
-    import h11
-
-    from longrein.environment.network import http
-    from longrein.environment.network.egress import Denied, Egress
-
     authority, data = use.session.authority, body.encode()
     if body and method in SAFE_METHODS:
         raise Problem(f"{method} takes no body.")

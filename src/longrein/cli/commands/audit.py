@@ -21,7 +21,9 @@ def command(id: str, as_json: bool) -> None:
     if as_json:
         say_json(audit)
     elif audit.ok:
-        counts = ", ".join(map(counted, (audit.tasks, audit.events, audit.blobs), ("task", "event", "blob")))
+        counts = ", ".join(
+            map(counted, (audit.tasks, audit.events, audit.blobs), ("task", "event", "blob"), strict=True)
+        )
         say(Styled("intact", "green"), f"  {audit.id}: {counts}. The chain ends at {audit.head}.")
     else:
         for problem in audit.problems:

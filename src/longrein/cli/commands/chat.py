@@ -41,7 +41,7 @@ def command(message: str, id: str | None, as_json: bool, **given: Any) -> None:
     screen = Screen(client, as_json)
     try:
         task = screen.reopen(id) if id else screen.open(message, options)
-    except (Left, KeyboardInterrupt):
+    except Left, KeyboardInterrupt:
         return
     try:
         screen.converse(task)

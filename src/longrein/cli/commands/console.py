@@ -6,6 +6,7 @@ import click
 
 from longrein.cli.output import Styled, json_option, say, say_json
 from longrein.client import Client
+lazy from longrein.console.server import Addresses, serve
 
 
 @click.command()
@@ -16,7 +17,6 @@ from longrein.client import Client
 @json_option
 def command(port: int, host: str, names: tuple[str, ...], no_open: bool, as_json: bool) -> None:
     """Serve the web console and the HTTP API, until Ctrl-C."""
-    from longrein.console.server import Addresses, serve
 
     def started(addresses: Addresses) -> None:
         if not addresses.on_loopback:

@@ -13,6 +13,7 @@ from longrein.cli.output import Styled, json_option, say, say_either
 from longrein.core.errors import Fault
 from longrein.settings import files
 from longrein.settings.places import BUILTIN
+lazy from longrein.testing import Scratch, ScriptedModel, call
 
 DEMO = BUILTIN / "demo"
 
@@ -21,8 +22,6 @@ DEMO = BUILTIN / "demo"
 @json_option
 def command(as_json: bool) -> None:
     """See it work, with no key and no network: a real repository, box and store, and a scripted model."""
-    from longrein.testing import Scratch, ScriptedModel, call
-
     if not as_json:
         say("The model here is scripted. The repository, the box, the store and the checks are real, and temporary.")
     tasks: list[dict[str, Any]] = []

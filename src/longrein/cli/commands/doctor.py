@@ -6,14 +6,13 @@ import click
 
 from longrein.cli.output import Styled, field, json_option, say_json
 from longrein.client import Client
+lazy from longrein.client.doctor import examine
 
 
 @click.command()
 @json_option
 def command(as_json: bool) -> None:
     """Try everything that a task needs, and name the fix for what fails."""
-    from longrein.client.doctor import examine
-
     findings = list(examine(Client()))
     if as_json:
         say_json(findings)

@@ -8,6 +8,7 @@ import click
 from longrein.cli.output import Styled, field, json_option, say, say_json
 from longrein.client import Client
 from longrein.core.text import duration
+lazy from longrein.client.evaluation import BUILT_IN, evaluate
 
 
 @click.command()
@@ -19,8 +20,6 @@ from longrein.core.text import duration
 @json_option
 def command(folder: Path | None, as_json: bool, **options: Any) -> None:
     """Grade a model or an agent on tasks with hidden checks. With no FOLDER, on ten built-in ones."""
-    from longrein.client.evaluation import BUILT_IN, evaluate
-
     grades = []
     for grade in evaluate(Client(), folder or BUILT_IN, **options):
         grades.append(grade)

@@ -7,6 +7,7 @@ import click
 from longrein.cli.output import json_option, say_either, task_argument
 from longrein.client import Client
 from longrein.store.audit import export
+lazy from longrein.console.pages import report
 
 
 @click.command()
@@ -23,8 +24,6 @@ def command(id: str, output: Path | None, html: bool, as_json: bool) -> None:
     path = output or Path(f"longrein-{task.id}.{'html' if html else 'zip'}")
     path.touch(mode=0o600)
     if html:
-        from longrein.console.pages import report
-
         path.write_text(report(client, task), encoding="utf-8")
     else:
         export(client.store, task, path)

@@ -7,6 +7,7 @@ import click
 from longrein.cli.output import json_option, say_either, task_argument
 from longrein.client import Client
 from longrein.core.text import counted
+lazy from longrein.client.cleaning import purge
 
 
 @click.command()
@@ -15,8 +16,6 @@ from longrein.core.text import counted
 @json_option
 def command(id: str, yes: bool, as_json: bool) -> None:
     """Erase an ended task's content and undelivered work for good. Its outcome and cost stay."""
-    from longrein.client.cleaning import purge
-
     client = Client()
     task = client.get(id)
     if sys.stdin.isatty() and not yes:

@@ -5,6 +5,7 @@ import click
 from longrein.cli.following import hand_over
 from longrein.cli.output import detach_option, json_option, task_argument
 from longrein.client import Client
+lazy from longrein.client.again import retry
 
 
 @click.command()
@@ -14,7 +15,5 @@ from longrein.client import Client
 @json_option
 def command(id: str, from_call: str | None, detach: bool, as_json: bool) -> None:
     """Try an ended task again, as a new task with the same contract."""
-    from longrein.client.again import retry
-
     client = Client()
     hand_over(client, retry(client, id, from_call), detach, as_json)

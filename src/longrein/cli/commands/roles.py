@@ -9,6 +9,7 @@ from longrein.cli.output import Styled, field, json_option, say, say_json, table
 from longrein.cli.screens import show_reach
 from longrein.client import Client, setup
 from longrein.core import reach
+lazy from longrein.client import importing
 
 
 @click.group(invoke_without_command=True)
@@ -79,8 +80,6 @@ def import_(
     paths: tuple[Path, ...], name: str | None, project: bool, replace: bool, dry_run: bool, yes: bool, as_json: bool
 ) -> None:
     """Make roles of SKILL.md folders and .claude/agents/*.md files. With no PATHS, of this project's."""
-    from longrein.client import importing
-
     planned = importing.plan(Client(), paths, name=name, project=project, replace=replace)
     if not dry_run:
         importing.carry_out(planned, may_widen=yes)

@@ -8,6 +8,8 @@ import click
 from longrein.cli.output import detach_option, json_option
 from longrein.client import Client
 from longrein.client.submission import MAX_GOAL
+lazy from longrein.cli.following import hand_over  # The screens load while the box starts.
+lazy from longrein.cli.outline import show_preview
 
 
 @click.command()
@@ -45,11 +47,7 @@ def command(goal: str, detach: bool, dry_run: bool, as_json: bool, **options: An
         goal = sys.stdin.buffer.read(4 * MAX_GOAL + 4).decode("utf-8-sig", "surrogateescape")
     client = Client()
     if dry_run:
-        from longrein.cli.outline import show_preview
-
         show_preview(client, client.preview(goal, **options), as_json)
         return
     task = client.submit(goal, **options)
-    from longrein.cli.following import hand_over  # The screens load while the box starts.
-
     hand_over(client, task, detach, as_json)

@@ -8,6 +8,7 @@ from longrein.cli.output import Styled, field, json_option, say, say_json
 from longrein.client import Client
 from longrein.core.documents import nearest
 from longrein.core.errors import Problem
+lazy from longrein.testing import selftest
 
 
 @click.command()
@@ -15,8 +16,6 @@ from longrein.core.errors import Problem
 @json_option
 def command(names: tuple[str, ...], as_json: bool) -> None:
     """Prove the promises on this machine, offline and apart from your own tasks."""
-    from longrein.testing import selftest
-
     names = tuple(map(str.lower, names))
     if unknown := [name for name in names if name not in selftest.PROMISES]:
         known = selftest.PROMISES

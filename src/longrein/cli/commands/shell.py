@@ -7,6 +7,7 @@ import click
 from longrein.cli.output import complain
 from longrein.client import Client
 from longrein.settings.roles import DEFAULT_ROLE
+lazy from longrein.client.visit import visit
 
 
 @click.command()
@@ -15,8 +16,6 @@ from longrein.settings.roles import DEFAULT_ROLE
 @click.option("-c", "line", metavar="CMD", help="Run this and exit.")
 def command(id: str | None, role: str, line: str | None) -> None:
     """Open a shell in the box that a task would get; with an ID, on that task's work. Nothing is kept."""
-    from longrein.client.visit import visit
-
     client = Client()
     task = client.get(id) if id else None
     contract = client.store.contract(task) if task else client.preview("Look around", role=role)

@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 import msgspec
+lazy import yaml
 
 from longrein.cli.following import follow
 from longrein.cli.output import detach_option, json_option, say, say_json, task_argument
@@ -22,8 +23,6 @@ def command() -> None:
 @json_option
 def show(id: str, as_json: bool) -> None:
     """Print the steps of a completed task, as a file for `steps run`."""
-    import yaml
-
     saved = msgspec.to_builtins(steps.of_task(Client(), id))
     if as_json:
         say_json(saved)

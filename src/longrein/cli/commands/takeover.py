@@ -5,6 +5,7 @@ import click
 from longrein.cli.output import complain, json_option, task_argument
 from longrein.cli.screens import show_task
 from longrein.client import Client
+lazy from longrein.client.visit import take_over
 
 
 @click.command()
@@ -13,7 +14,5 @@ from longrein.client import Client
 @json_option
 def command(id: str, line: str | None, as_json: bool) -> None:
     """Pause a task and open a shell in its workspace. On exit it goes on, knowing your changes."""
-    from longrein.client.visit import take_over
-
     client = Client()
     show_task(client, take_over(client, id, line, complain), as_json)

@@ -5,6 +5,8 @@ import click
 from longrein.cli.output import Styled, field, json_option, say, say_either, say_json
 from longrein.client import Client
 from longrein.core.errors import Problem
+lazy from longrein.supervisor import units
+lazy from longrein.supervisor.process import serve
 
 
 @click.command()
@@ -19,8 +21,6 @@ def command(foreground: bool, install: bool, as_json: bool) -> None:
     if install:
         _install(client, as_json)
     elif foreground:
-        from longrein.supervisor.process import serve
-
         if not serve(client.places, stay=True):
             raise Problem("A supervisor is running already; `longrein down` stops it.")
     else:
@@ -29,8 +29,6 @@ def command(foreground: bool, install: bool, as_json: bool) -> None:
 
 
 def _install(client: Client, as_json: bool) -> None:
-    from longrein.supervisor import units
-
     written = [str(path) for path in units.install(client.places)]
     if as_json:
         say_json({"units": written, "next": units.ENABLE})

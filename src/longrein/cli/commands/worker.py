@@ -7,6 +7,7 @@ import click
 from longrein.core.errors import Problem
 from longrein.core.role import DEFAULT_POOL, POOL_NAME
 from longrein.settings.places import Places
+lazy from longrein.supervisor.process import work
 
 
 @click.command()
@@ -14,8 +15,6 @@ from longrein.settings.places import Places
 @click.option("--slots", type=click.IntRange(1, 10_000), default=8, show_default=True, help="Sessions at once, here.")
 def command(pool: str, slots: int) -> None:
     """Run a fleet's tasks on this machine. SIGTERM or Ctrl-C stops each at its next checkpoint."""
-    from longrein.supervisor.process import work
-
     if not re.match(POOL_NAME, pool):
         raise Problem("A pool's name is at most 64 lower-case letters, digits, `-` and `_`.")
     work(Places.find(), pool, slots)

@@ -14,6 +14,8 @@ from longrein.core.hosts import REGISTRIES, Host
 from longrein.core.role import Role
 from longrein.core.secrets import address
 from longrein.settings import keys, secrets
+lazy from longrein.core.redaction import Redactor
+lazy from longrein.environment import registries
 
 INDEX_VARIABLES = {
     "pypi": ("UV_DEFAULT_INDEX", "UV_INDEX_URL", "PIP_INDEX_URL"),
@@ -42,8 +44,6 @@ def settled(
     indexes = {name: next(filter(None, map(os.environ.get, names)), "") for name, names in INDEX_VARIABLES.items()}
     found = {}
     for name in {host.lower() for host in named}.intersection(REGISTRIES):
-        from longrein.environment import registries
-
         found[name] = registries.find(name, contract.path, indexes[name])
     settings = msgspec.structs.replace(
         contract.settings,
@@ -87,7 +87,5 @@ def _variables(config: Config, contract: Contract, given: Sequence[str]) -> Iter
 
 
 def _holds_a_secret(config: Config, contract: Contract, value: str) -> bool:
-    from longrein.core.redaction import Redactor
-
     known = [keys.from_environment(config, model) or "" for model in contract.keyed]
     return Redactor([*known, *secrets.from_environment(config).values()], (), bytes).text(value) != value

@@ -22,6 +22,7 @@ from longrein.settings.places import Places
 from longrein.settings.roles import DEFAULT_ROLE, Roles
 from longrein.settings.sources import with_real_sources
 from longrein.trees.git import Git
+lazy from longrein.client.submitting import forge
 
 
 def draft(places: Places, config: Config, where: Location, asked: Submission, *, keyless: bool) -> Contract:
@@ -68,8 +69,6 @@ def draft(places: Places, config: Config, where: Location, asked: Submission, *,
 def with_issue(config: Config, where: Location, asked: Submission) -> Submission:
     if not asked.issue:
         return asked
-    from longrein.client.submitting import forge
-
     to = forge.destination(config, where, asked.remote, asked.base, github=True)
     found = forge.issue(config, to, asked.issue)
     key = asked.key or f"{to.repository.lower()}#{found.number}"
@@ -91,8 +90,6 @@ def with_snapshot(places: Places, where: Location, contract: Contract, ref: str 
 def _destination(config: Config, where: Location, asked: Submission, keyless: bool) -> Destination | None:
     if asked.deliver == "branch":
         return None
-    from longrein.client.submitting import forge
-
     to = forge.destination(config, where, asked.remote, asked.base, github=asked.deliver == "pull_request")
     if to.forge and not keyless and not config.temporal:
         forge.connect(config, to)  # A missing token should show before the work, and not after it.

@@ -1,7 +1,6 @@
 """Puts tasks in the store, and sees to it that a supervisor has their keys and hears of them."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import msgspec
 
@@ -14,13 +13,12 @@ from longrein.settings import keys
 from longrein.store.ledger import blobs_of
 from longrein.store.store import new_id
 from longrein.supervisor.connection import Key, Knock
-
-if TYPE_CHECKING:
-    from longrein.client.client import Client
+lazy from longrein.client import fleet
+lazy from longrein.client.client import Client
 
 
 def enqueue(
-    client: "Client",
+    client: Client,
     contract: Contract,
     goals: Sequence[str],
     events: Sequence[e.Event] = (),
@@ -30,8 +28,6 @@ def enqueue(
     """A task for each goal, in one commit. Each ledger starts with the `events`."""
     store, supervisor, ids, tasks = client.store, client.supervisor, [new_id() for _ in goals], []
     if store.depot:
-        from longrein.client import fleet
-
         contract = fleet.shipped(client, contract)
     contract, planned = workflows.detach(contract)
     events = (*planned, *events)

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import msgspec
+lazy import yaml
 
 from longrein.core import events as e
 from longrein.core import reach
@@ -74,8 +75,6 @@ def outline(contract: Contract) -> list[dict[str, Any]]:
 
 def save(places: Places, name: str, result: Any, path: Path | None) -> Path:
     """Writes a planner's result as a file that a person can edit: by default among the user's own workflows."""
-    import yaml
-
     workflow = parse(result, "The plan")
     path = path or places.config / "workflows" / f"{name}.yaml"
     data = msgspec.json.encode(workflow)

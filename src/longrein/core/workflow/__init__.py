@@ -43,7 +43,7 @@ class Node(Part, frozen=True):
     role: Text | dict[str, Any] | None = None
     command: Text | None = None
     approval: Text | bool | None = None
-    workflow: "Text | Workflow | None" = None
+    workflow: Text | Workflow | None = None
     title: str = ""
     goal: str = ""
     status: str = ""
@@ -85,7 +85,7 @@ class Node(Part, frozen=True):
         written = {"when": self.when, "for_each": self.for_each} | {f"env.{k}": v for k, v in self.env.items()}
         return {key: text for key, text in written.items() if isinstance(text, str)}
 
-    def does_the_same_as(self, other: "Node") -> bool:
+    def does_the_same_as(self, other: Node) -> bool:
         keys = (*KINDS, "goal", "checks", "result", "for_each", "item", "env", "expect")
         return all(getattr(self, key) == getattr(other, key) for key in keys)
 
@@ -139,7 +139,7 @@ class Workflow(Part, frozen=True):
     status: str = ""
     schema_address: str = msgspec.field(default="", name="$schema")
 
-    def within(self) -> Iterator["Workflow"]:
+    def within(self) -> Iterator[Workflow]:
         """This one and all that are nested in it."""
         yield self
         for node in self.nodes:

@@ -4,6 +4,8 @@ from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from typing import Any
 
+lazy import jmespath
+
 from longrein.core.errors import Problem
 
 # What an expression can read of a node.
@@ -18,8 +20,6 @@ _CHAINS = ("subexpression", "index_expression", "projection", "filter_projection
 @lru_cache(maxsize=1024)
 def paths(text: str) -> tuple[tuple[str, ...], ...]:
     """The leading names of all that an expression reads, such as `("review", "result", "verdict")`."""
-    import jmespath
-
     try:
         if len(text) > MAX_LENGTH:
             raise ValueError(f"it is longer than {MAX_LENGTH:,} characters")
@@ -32,14 +32,10 @@ def paths(text: str) -> tuple[tuple[str, ...], ...]:
 @lru_cache(maxsize=1024)
 def comparisons(text: str) -> tuple[tuple[tuple[str, ...], str], ...]:
     """Each plain path that a valid expression tests with `==` or `!=`, and the text that it is tested against."""
-    import jmespath
-
     return tuple(_comparisons(dict(jmespath.compile(text).parsed)))
 
 
 def evaluate(text: str, facts: Mapping[str, Any]) -> Any:
-    import jmespath
-
     try:
         return jmespath.search(text, facts)
     except (ValueError, TypeError) as error:

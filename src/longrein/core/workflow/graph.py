@@ -27,7 +27,7 @@ class Change(NamedTuple):
 class Vertex:
     node: Node
     state: NodeState = "pending"
-    dependents: "list[Vertex]" = field(default_factory=list)
+    dependents: list[Vertex] = field(default_factory=list)
     unsettled: int = 0
     work: int = 0
     child: str | None = None
@@ -35,7 +35,7 @@ class Vertex:
     ended: e.NodeEnded | None = None
     # The failure that its next attempt is to put right, and for a handler the node that it serves.
     told: e.NodeEnded | None = None
-    serves: "Vertex | None" = None
+    serves: Vertex | None = None
     # Whether its handler has run since it last failed.
     handled: bool = False
 

@@ -36,7 +36,7 @@ class Handover(Struct, frozen=True, omit_defaults=True):
     plan_only: bool = False
 
     @classmethod
-    def of(cls, contract: Contract) -> "Handover":
+    def of(cls, contract: Contract) -> Handover:
         return msgspec.convert(contract.input, cls) if isinstance(contract.input, dict) else cls()
 
 

@@ -125,7 +125,7 @@ class ContainerBox(LimitedBox):
                     return words
             except FileNotFoundError:
                 self._counters.pop(path, None)
-            except (OSError, Fault):
+            except OSError, Fault:
                 break
         return self._outside.exceeded()
 

@@ -4,21 +4,18 @@ from longrein.core.contract import Contract
 from longrein.environment.box.spec import BoxKind
 from longrein.settings import extensions
 from longrein.settings.places import Places
+lazy from longrein.environment.box.bubblewrap import Bubblewrap
+lazy from longrein.environment.box.container import Container
+lazy from longrein.environment.box.host import Host
 
 
 def choose(places: Places, contract: Contract) -> BoxKind:
     match name := contract.settings.box_kind:
         case "bubblewrap":
-            from longrein.environment.box.bubblewrap import Bubblewrap
-
             return Bubblewrap(contract.path, places.made())
         case "podman" | "docker":
-            from longrein.environment.box.container import Container
-
             return Container(name, contract.path, contract.settings.image)
         case "host":
-            from longrein.environment.box.host import Host
-
             return Host()
     kind: BoxKind = extensions.load("box", name, extensions.BOXES)(places, contract)
     return kind

@@ -33,7 +33,7 @@ def executor_command(python: str, *, known_good: bool = False) -> list[str]:
 
 
 class Job:
-    def __init__(self, box: "LinkedBox", id: int, sinks: Sequence[Sink]) -> None:
+    def __init__(self, box: LinkedBox, id: int, sinks: Sequence[Sink]) -> None:
         self._box, self.id, self.sinks = box, id, sinks
         self.answer: asyncio.Future[bytes | Exception] = asyncio.get_running_loop().create_future()
 

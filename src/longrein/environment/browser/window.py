@@ -49,7 +49,7 @@ class Window:
         self._stirred = 0.0
 
     @classmethod
-    async def open(cls, config: BrowserConfig, proxy_port: int, stack: AsyncExitStack) -> "Window":
+    async def open(cls, config: BrowserConfig, proxy_port: int, stack: AsyncExitStack) -> Window:
         """It lives until `stack` is closed."""
         program = next(filter(None, map(shutil.which, [config.path] if config.path else PROGRAMS)), None)
         if not program:

@@ -11,6 +11,8 @@ from xml.etree import ElementTree
 
 import chardet
 import msgspec
+lazy import pypdf
+lazy from selectolax.lexbor import LexborHTMLParser
 
 MAX_SECONDS = 30
 MAX_MEMORY_BYTES = 2**30
@@ -43,8 +45,6 @@ def _text(data: bytes) -> Iterator[Passage]:
 
 
 def _html(data: bytes) -> Iterator[Passage]:
-    from selectolax.lexbor import LexborHTMLParser
-
     page = LexborHTMLParser(_decoded(data))
     for node in reversed(page.css(_NOT_CONTENT)):
         node.decompose()
@@ -58,8 +58,6 @@ def _html(data: bytes) -> Iterator[Passage]:
 
 
 def _pdf(data: bytes) -> Iterator[Passage]:
-    import pypdf
-
     for number, page in enumerate(pypdf.PdfReader(io.BytesIO(data)).pages, 1):
         yield Passage(page.extract_text(), number)
 

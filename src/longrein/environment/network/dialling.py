@@ -98,7 +98,7 @@ async def _tunnel(line: Line, address: str, upstream: SplitResult) -> None:
     await line.write(f"CONNECT {address} HTTP/1.1\r\nHost: {address}\r\n".encode() + login + b"\r\n")
     try:
         status = (await line.reader.readuntil(b"\r\n\r\n")).splitlines()[0].decode("latin-1").partition(" ")[2]
-    except (asyncio.IncompleteReadError, asyncio.LimitOverrunError):
+    except asyncio.IncompleteReadError, asyncio.LimitOverrunError:
         status = "nothing that makes sense"
     if not status.startswith("2"):
         raise ConnectionError(f"this machine's proxy answered {status}")

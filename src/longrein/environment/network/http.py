@@ -28,7 +28,7 @@ class Url(NamedTuple):
     target: str
 
     @classmethod
-    def parse(cls, text: str) -> "Url":
+    def parse(cls, text: str) -> Url:
         """A ValueError unless it is a whole http or https URL."""
         url = urlsplit(text)
         if url.scheme not in ("http", "https") or not url.hostname or url.username is not None:

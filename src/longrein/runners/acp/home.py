@@ -60,7 +60,7 @@ class Home:
             files = {name: self._files[name] for name, stamp in stamps.items() if self._stamps.get(name) == stamp}
             for name in stamps.keys() - files.keys():
                 files[name] = self._stored(await box.read(f"{self.path}/{name}", MAX_KEPT_BYTES), name)
-        except (OSError, msgspec.DecodeError):
+        except OSError, msgspec.DecodeError:
             return
         self._files, self._stamps = files, stamps
         self._session.record(e.Saved(conversation, self._session.put(msgspec.json.encode(files))))

@@ -44,7 +44,7 @@ class AgentProcess:
 
     @classmethod
     @asynccontextmanager
-    async def started(cls, session: Session, watch: Watch) -> AsyncIterator["AgentProcess"]:
+    async def started(cls, session: Session, watch: Watch) -> AsyncIterator[AgentProcess]:
         await session.gate.verbs()  # A role that names a verb which does not exist fails before anything starts.
         self = cls(session, watch, await session.box())
         try:

@@ -18,7 +18,7 @@ from longrein.session.session import Session
 POLL_S = 0.1
 BY = "the person at the browser"
 
-_held: dict[str, "Held"] = {}
+_held: dict[str, Held] = {}
 
 
 class Held:

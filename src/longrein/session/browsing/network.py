@@ -26,7 +26,7 @@ class Network:
         self._recorded: set[str] = set()
 
     @classmethod
-    async def open(cls, session: Session, stack: AsyncExitStack) -> "Network":
+    async def open(cls, session: Session, stack: AsyncExitStack) -> Network:
         network = cls(session)
         server = await asyncio.start_server(network._serve, "127.0.0.1", 0)
         stack.callback(server.close)

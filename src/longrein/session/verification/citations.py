@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from longrein.core import reports
 from longrein.core.errors import Problem
@@ -10,16 +10,14 @@ from longrein.core.text import counted, one_line
 from longrein.session import sources
 from longrein.session.progress import Calls
 from longrein.session.sources import Place, Reading, Readings
-
-if TYPE_CHECKING:
-    from longrein.session.session import Session
+lazy from longrein.session.session import Session
 
 # Without spaces. A shorter passage could be found anywhere.
 MIN_PASSAGE = 8
 MAX_CITATIONS = 500
 
 
-async def of_result(session: "Session", result: Any) -> tuple[Any, list[str]]:
+async def of_result(session: Session, result: Any) -> tuple[Any, list[str]]:
     """For verification: the result as `checked` gives it, and what its reader should know of that check."""
     if not session.contract.sources or not (count := len(list(reports.cited(result)))):
         return result, []
@@ -28,7 +26,7 @@ async def of_result(session: "Session", result: Any) -> tuple[Any, list[str]]:
     return await checked(session, result), [caveat]
 
 
-async def checked(session: "Session", result: Any) -> Any:
+async def checked(session: Session, result: Any) -> Any:
     """The result, with each citation's full path and the time that it was read. A Problem names those that fail."""
     result = copy.deepcopy(result)
     documents: dict[str, list[tuple[str, int]]] = {}
@@ -43,7 +41,7 @@ async def checked(session: "Session", result: Any) -> Any:
     return result
 
 
-def shown(session: "Session", result: Any) -> list[tuple[dict[str, Any], Place, Reading]]:
+def shown(session: Session, result: Any) -> list[tuple[dict[str, Any], Place, Reading]]:
     """Each citation, with the first call of this task that showed its passage."""
     citations, found, failures = list(reports.cited(result)), [], []
     if len(citations) > MAX_CITATIONS:
@@ -63,13 +61,13 @@ def shown(session: "Session", result: Any) -> list[tuple[dict[str, Any], Place, 
     return found
 
 
-def _showing(session: "Session", path: str, passage: str) -> Iterator[Reading]:
+def _showing(session: Session, path: str, passage: str) -> Iterator[Reading]:
     ended = session.view(Calls).ended
     readings = session.view(Readings).of.get(path, ())
     return (reading for reading in readings if passage in reports.comparable(ended[reading.call].text))
 
 
-async def _pieces(session: "Session", place: Place) -> list[tuple[str, int]]:
+async def _pieces(session: Session, place: Place) -> list[tuple[str, int]]:
     return await sources.in_library(
         session,
         lambda library: [(reports.comparable(p.text), p.page) for p in library.passages(place.source, place.path)],

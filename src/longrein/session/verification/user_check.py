@@ -38,7 +38,7 @@ async def run(box: OpenBox, contract: Contract, command: str) -> commands.Ran:
     try:
         async with limit:
             objection = await function(Candidate(box, contract), *arguments)
-    except (Fault, StoreFault):
+    except Fault, StoreFault:
         raise
     except Exception as error:
         objection = f"{type(error).__name__}: {error}"

@@ -20,6 +20,7 @@ import msgspec
 from longrein.core.errors import Fault, Problem, StoreFault
 from longrein.environment import locks
 from longrein.settings.fleet import require
+lazy from longrein.store.postgres import Postgres
 
 START_TIMEOUT_S = STOP_TIMEOUT_S = 60
 POLL_S = 0.1
@@ -57,7 +58,7 @@ class LocalFleet:
         if not config.exists():
             config.write_text(f'store = "{self.store}"\ntemporal = "{self.temporal}"\n')
 
-    def __enter__(self) -> "LocalFleet":
+    def __enter__(self) -> LocalFleet:
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -67,8 +68,6 @@ class LocalFleet:
         self._held.close()
 
     def start_postgres(self) -> None:
-        from longrein.store.postgres import Postgres
-
         programs, data = _postgres_programs(self._env), self.folder / "postgres"
         user: dict[str, Any] = {}
         data.mkdir(mode=0o700, exist_ok=True)

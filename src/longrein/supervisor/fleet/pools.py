@@ -12,6 +12,7 @@ from longrein.core.text import counted
 from longrein.store import Store
 from longrein.store.queue import Lane
 from longrein.supervisor.guard import Alarm
+lazy from longrein.supervisor.fleet.temporal import Temporal
 
 # A worker asks Temporal for work at least once a minute.
 PRESENT_S = 90
@@ -68,8 +69,6 @@ def survey(store: Store, address: str) -> Fleet:
 
 
 async def _pollers(address: str, queues: dict[str, str]) -> dict[str, dict[str, float]]:
-    from longrein.supervisor.fleet.temporal import Temporal
-
     temporal = await Temporal.connect(address)
     return {pool: await temporal.pollers(queue) for pool, queue in queues.items()}
 

@@ -47,7 +47,7 @@ class Temporal:
         self._address, self._client = address, client
 
     @classmethod
-    async def connect(cls, address: str, identity: str | None = None) -> "Temporal":
+    async def connect(cls, address: str, identity: str | None = None) -> Temporal:
         """The namespace, TLS and an API key come from Temporal's own variables and profile."""
         options = ClientConfig.load_client_connect_config()
         options["target_host"] = address

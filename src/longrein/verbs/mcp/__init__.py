@@ -5,6 +5,8 @@ import asyncio
 from longrein.core import servers
 from longrein.session.session import Session
 from longrein.session.verb import Verb
+lazy from longrein.verbs.mcp import tools
+lazy from longrein.verbs.mcp.connection import Connection
 
 
 async def provide(session: Session) -> list[Verb]:
@@ -12,9 +14,6 @@ async def provide(session: Session) -> list[Verb]:
         return []
     # The SDK takes about half a second to import, and other sessions must not stand still for it.
     await asyncio.to_thread(__import__, "mcp")
-    from longrein.verbs.mcp import tools
-    from longrein.verbs.mcp.connection import Connection
-
     # The contract fixes a server's grants. What is kept out of a contract comes from the config, if that still agrees.
     configured = session.services.config.mcp.items()
     wanted |= {name: server for name, server in configured if wanted.get(name) == server.recordable}

@@ -115,7 +115,7 @@ class Connection:
                 otherwise = "turned the request down"
             raise self._trouble(otherwise, error) from None
 
-    async def _hold(self, opened: "asyncio.Future[Client | Exception]") -> None:
+    async def _hold(self, opened: asyncio.Future[Client | Exception]) -> None:
         """The SDK's client must be left by the task that entered it, so it has one to itself."""
         try:
             async with asyncio.timeout(START_TIMEOUT_S) as starting, await self._new_client() as client:

@@ -4,7 +4,7 @@ Calls and their results travel as lines of JSON on private copies of standard ou
 prints goes to standard error.
 """
 
-# ruff: noqa: E402, B905
+# ruff: noqa: E402
 from __future__ import annotations
 
 import sys
