@@ -6,6 +6,7 @@ input as marshalled tuples. Answers leave as plain frames, because the host must
 
 from __future__ import annotations
 
+import errno
 import itertools
 import marshal
 import os
@@ -30,6 +31,36 @@ PR_SET_DUMPABLE = 4
 WINDOW = 8
 # `select` takes no descriptor above 1023. Further connections wait their turn.
 MAX_CONNECTIONS = 256
+
+
+def launch(argv: list[str], env: dict[str, str], streams: tuple[int, int, int]) -> int:
+    """Starts a program in a session of its own.
+
+    `posix_spawn` cannot in portable builds of Python, and `subprocess` would cost every box 2 MB and 20 ms.
+    """
+    folders = [""] if "/" in argv[0] else os.environ.get("PATH", os.defpath).split(":")
+    paths = (os.path.join(folder, argv[0]) for folder in folders)
+    program = next((path for path in paths if os.access(path, os.X_OK) and os.path.isfile(path)), None)
+    if program is None and "/" not in argv[0]:
+        raise OSError(errno.ENOENT, os.strerror(errno.ENOENT))
+    heard, told = os.pipe()
+    with open(heard, "rb", 0) as failure:
+        with open(told, "wb", 0) as telling:
+            if not (pid := os.fork()):
+                try:
+                    os.setsid()
+                    for number, fd in enumerate(streams):
+                        os.dup2(fd, number)
+                    for number in (signal.SIGPIPE, signal.SIGXFSZ):
+                        signal.signal(number, signal.SIG_DFL)
+                    os.execve(program or argv[0], argv, env)
+                except (OSError, ValueError) as error:
+                    telling.write(marshal.dumps((getattr(error, "errno", 0), getattr(error, "strerror", str(error)))))
+                finally:
+                    os._exit(1)
+        if reason := failure.read():
+            raise OSError(*marshal.loads(reason))
+    return pid
 
 
 class Connection:
@@ -109,13 +140,8 @@ class Executor:
         for kind, (source, _) in enumerate(pipes):
             os.set_blocking(source, False)
             self.outputs[source] = (job, kind)
-        ends = [(os.POSIX_SPAWN_DUP2, fd, number) for number, fd in enumerate((stdin, pipes[0][1], pipes[-1][1]))]
         try:
-            defaults = (signal.SIGPIPE, signal.SIGXFSZ)
-            pid = os.posix_spawnp(
-                argv[0], argv, {**os.environ, **env}, file_actions=ends, setsid=True, setsigdef=defaults
-            )
-            self.jobs[pid] = job
+            self.jobs[launch(argv, {**os.environ, **env}, (stdin, pipes[0][1], pipes[-1][1]))] = job
         except (OSError, ValueError):
             self.close_input(job)
             raise

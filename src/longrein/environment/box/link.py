@@ -3,6 +3,7 @@
 import asyncio
 import itertools
 import marshal
+import os
 import socket
 import struct
 import subprocess
@@ -19,6 +20,7 @@ from longrein.environment.box.tunnel import Tunnel
 START_TIMEOUT_S = 60
 CLOSE_TIMEOUT_S = 5
 MAX_FRAME_BYTES = 64 * 2**20
+MAX_SAID_BYTES = 2000
 CANNOT_RUN = 127
 _HEADER = struct.Struct(">IBI")
 
@@ -63,18 +65,20 @@ class LinkedBox(asyncio.Protocol):
         self._ids = itertools.count()
         self._jobs: dict[int, Job] = {}
         self._buffer = bytearray()
-        self._lost = False
+        self._lost, self._said = False, ""
         self._tunnel = Tunnel(self.send)
 
     async def start(self, argv: Sequence[str], *, env: Mapping[str, str], fds: Sequence[int] = ()) -> None:
         """Runs `argv`, which must end in the executor. A Fault has whatever it printed instead of starting."""
         ours, theirs = socket.socketpair()
         ready, line = self._job(()), theirs.fileno()
-        with theirs, tempfile.TemporaryFile() as errors:
+        errors = self._errors = tempfile.TemporaryFile()  # noqa: SIM115  It is read if the box stops, and goes with it.
+        with theirs:
             try:
                 self._process = subprocess.Popen(argv, stdin=line, stdout=line, stderr=errors, env=env, pass_fds=fds)
             except OSError as error:
                 ours.close()
+                errors.close()
                 raise Fault(f"{argv[0]}: {error.strerror}") from None
             theirs.close()
             self._transport, _ = await asyncio.get_running_loop().create_connection(lambda: self, sock=ours)
@@ -84,9 +88,7 @@ class LinkedBox(asyncio.Protocol):
                 await self.close()
                 if not isinstance(error, Fault | TimeoutError):
                     raise
-                errors.seek(0)
-                said = errors.read(2000).decode(errors="replace").strip()
-                raise Fault(said or f"{argv[0]} exited with {self._process.returncode}") from None
+                raise Fault(self._said or f"{argv[0]} exited with {self._process.returncode}") from None
 
     def spawn(
         self,
@@ -143,9 +145,14 @@ class LinkedBox(asyncio.Protocol):
 
     def connection_lost(self, exc: Exception | None) -> None:
         self._lost = True
+        with self._errors as errors:
+            self._said = os.pread(errors.fileno(), MAX_SAID_BYTES, 0).decode(errors="replace").strip()
         self._tunnel.close()
         while self._jobs:
-            self._jobs.popitem()[1].answer.set_result(Fault("The box stopped."))
+            self._jobs.popitem()[1].answer.set_result(self._stopped())
+
+    def _stopped(self) -> Fault:
+        return Fault(" ".join(["The box stopped.", *self._said.splitlines()[-1:]]))
 
     def _deliver(self, job: Job, kind: int, payload: bytes) -> None:
         if kind < len(job.sinks):
@@ -160,7 +167,7 @@ class LinkedBox(asyncio.Protocol):
 
     def _job(self, sinks: Sequence[Sink]) -> Job:
         if self._lost:
-            raise Fault("The box stopped.")
+            raise self._stopped()
         job = Job(self, next(self._ids), sinks)
         self._jobs[job.id] = job
         return job
