@@ -1,5 +1,7 @@
 """The small project that most tests work on, and the usual turns of a model that works on it."""
 
+import re
+
 from longrein.testing import call, finish
 
 CALC = {
@@ -32,7 +34,9 @@ def results(scratch, *calls, options=(), cwd=None):
     """What the model is told for each of these calls, made one to a turn."""
     task = run(scratch, [*calls, GIVE_UP], "--no-check", *options, exit=3, cwd=cwd)
     assert task["outcome"] == "gave_up", task
-    return [message.text for message in scratch.model.requests[-1].messages if message.role == "tool"]
+    told = (message.text for message in scratch.model.requests[-1].messages if message.role == "tool")
+    # The tests' own Python has Longrein as an editable install, and says in a box that its folder is missing.
+    return [re.sub(r"(?m)^In .*/longrein\.pth: .*\n", "", text) for text in told]
 
 
 def role(scratch, text, name="custom"):

@@ -99,7 +99,8 @@ def _record(session: Session, command: str, phase: e.Phase, tree: str, ran: comm
 
 def _never_began(command: str, ran: commands.Ran) -> bool:
     """A script that starts and then misses a program may be the very fault that the task is about."""
-    module = re.match(rb"\S*python\S*: No module named (\w+)", ran.output)
+    # Python first names each editable install whose folder the box does not have.
+    module = re.match(rb"(?:In .+\.pth: .*\n)*\S*python\S*: No module named (\w+)", ran.output)
     in_a_script = re.search(rb"(?m)^\S+\.(ba)?sh: (line )?\d+: ", ran.output)
     return (ran.exit_code in (126, 127) and not in_a_script) or bool(module and f"-m {module[1].decode()}" in command)
 
