@@ -10,6 +10,8 @@ import longrein
 from longrein.testing import Scratch, ScriptedModel
 from tests.calc import CALC
 
+FREE_MODEL = 'models."anthropic/scripted" = {price = {input = 0, output = 0}, context_tokens = 128000}\n'
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=100)
 settings.load_profile("seeded")
 
@@ -28,6 +30,9 @@ def empty(tmp_path, model):
         # Version managers' shims look for their installation through the real home folder.
         scratch.env["PATH"] = f"{Path(sys.executable).parent}:/usr/local/bin:/usr/bin:/bin"
         scratch.env["PYTHONPATH"] = str(Path(longrein.__file__).parent.parent)
+        # Or each supervisor would load the list of prices, which is a fifth of a test's time. A test with a config of
+        # its own does load it.
+        scratch.write({"config.toml": FREE_MODEL}, under=scratch.home)
         yield scratch
 
 

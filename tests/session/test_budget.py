@@ -59,6 +59,7 @@ def test_parallel_children_share_one_budget_and_one_answer(priced, model):
 
 
 def test_a_model_with_no_price_is_bounded_by_tokens_and_never_shown_as_free(scratch):
+    (scratch.home / "config.toml").unlink()
     task = run(scratch, lambda _: A_DOLLAR, *role(scratch, "extends: builder\nlimits: {tokens: 1500000}"), exit=4)
     assert (task["usage"]["usd"], task["usage"]["requests"]) == (None, 2) and "tokens" in task["waiting_on"]
     assert "unpriced" in scratch.cli("show", task["id"]).stdout

@@ -1,6 +1,5 @@
 """The terminal front. The command NAME is the `command` of the module `commands/NAME.py`, loaded when it is used."""
 
-import gc
 import importlib
 import keyword
 import os
@@ -10,9 +9,9 @@ from pathlib import Path
 import click
 
 from longrein.cli.output import complain
+from longrein.core import garbage
 from longrein.core.documents import nearest
 from longrein.core.errors import Fault, Problem, StoreFault
-from longrein.core.garbage import GC_EVERY
 from longrein.core.lifecycle import EXIT_BAD_INPUT
 
 
@@ -24,11 +23,8 @@ class Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command:
         if cmd_name not in (known := self.list_commands(ctx)):
             raise Problem(f"There is no command `{cmd_name}` (`longrein --help` lists them){nearest(cmd_name, known)}")
-        # Importing makes many objects and no garbage, so collecting meanwhile, or among them later, is wasted time.
-        gc.disable()
-        module = importlib.import_module(f"{__name__}.commands.{cmd_name}{'_' * keyword.iskeyword(cmd_name)}")
-        gc.freeze()
-        gc.enable()
+        with garbage.loading():
+            module = importlib.import_module(f"{__name__}.commands.{cmd_name}{'_' * keyword.iskeyword(cmd_name)}")
         command: click.Command = module.command
         return command
 
@@ -40,7 +36,6 @@ def longrein() -> None:
 
 
 def main() -> None:
-    gc.set_threshold(GC_EVERY)
     try:
         longrein(prog_name="longrein")
     except Problem as problem:

@@ -1,7 +1,6 @@
 """The processes that run tasks: a supervisor, alone on its store and behind its socket, or a worker of a fleet."""
 
 import asyncio
-import gc
 import logging
 import os
 import resource
@@ -11,9 +10,9 @@ from contextlib import ExitStack, suppress
 
 import uvloop
 
+from longrein.core import garbage
 from longrein.core.config import Config
 from longrein.core.errors import Problem
-from longrein.core.garbage import GC_EVERY
 from longrein.environment import locks, workspace
 from longrein.settings.fleet import fleet_config
 from longrein.settings.places import Places
@@ -61,7 +60,6 @@ def _prepare() -> asyncio.AbstractEventLoop:
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     with suppress(ValueError):
         resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, MAX_OPEN_FILES)), hard))
-    gc.set_threshold(GC_EVERY)
     loop = asyncio.get_running_loop()
     loop.set_default_executor(ThreadPoolExecutor(THREADS))
     return loop
@@ -69,12 +67,15 @@ def _prepare() -> asyncio.AbstractEventLoop:
 
 async def _work(places: Places, config: Config, pool: str, slots: int) -> None:
     _prepare().run_in_executor(None, workspace.sweep, places.made("boxes"))
-    await Worker(places, config, pool, slots).serve()
+    with garbage.loading():
+        worker = Worker(places, config, pool, slots)
+    await worker.serve()
 
 
 async def _serve(places: Places, stay: bool) -> Store:
     loop = _prepare()
-    supervisor = Supervisor(places, stay=stay)
+    with garbage.loading():
+        supervisor = Supervisor(places, stay=stay)
     for number in (signal.SIGTERM, signal.SIGINT):
         loop.add_signal_handler(number, supervisor.stop)
     places.socket.unlink(missing_ok=True)
