@@ -6,7 +6,7 @@ input as marshalled tuples. Answers leave as plain frames, because the host must
 
 from __future__ import annotations
 
-import errno
+import ctypes
 import itertools
 import marshal
 import os
@@ -27,40 +27,44 @@ CHUNK = 1 << 16
 # A pipe holds at most 1 MB, so this many reads take all that a command wrote before it exited.
 DRAIN_READS = 16
 PR_SET_DUMPABLE = 4
+SPAWN_SETSIGDEF, SPAWN_SETSID = 4, 0x400 if sys.platform == "darwin" else 0x80
 # Chunks of one connection that may be under way in each direction, so that a slow reader holds up only its own.
 WINDOW = 8
 # `select` takes no descriptor above 1023. Further connections wait their turn.
 MAX_CONNECTIONS = 256
 
+libc = ctypes.CDLL(None)
+# Room for any of the C library's structures that only it looks into. The largest has 336 bytes.
+Opaque = ctypes.c_uint64 * 128
+
 
 def launch(argv: list[str], env: dict[str, str], streams: tuple[int, int, int]) -> int:
     """Starts a program in a session of its own.
 
-    `posix_spawn` cannot in portable builds of Python, and `subprocess` would cost every box 2 MB and 20 ms.
+    Portable builds of Python lack that in `os.posix_spawn`, `fork` takes twice the time, and `subprocess` 2 MB a box.
     """
-    folders = [""] if "/" in argv[0] else os.environ.get("PATH", os.defpath).split(":")
-    paths = (os.path.join(folder, argv[0]) for folder in folders)
-    program = next((path for path in paths if os.access(path, os.X_OK) and os.path.isfile(path)), None)
-    if program is None and "/" not in argv[0]:
-        raise OSError(errno.ENOENT, os.strerror(errno.ENOENT))
-    heard, told = os.pipe()
-    with open(heard, "rb", 0) as failure:
-        with open(told, "wb", 0) as telling:
-            if not (pid := os.fork()):
-                try:
-                    os.setsid()
-                    for number, fd in enumerate(streams):
-                        os.dup2(fd, number)
-                    for number in (signal.SIGPIPE, signal.SIGXFSZ):
-                        signal.signal(number, signal.SIG_DFL)
-                    os.execve(program or argv[0], argv, env)
-                except (OSError, ValueError) as error:
-                    telling.write(marshal.dumps((getattr(error, "errno", 0), getattr(error, "strerror", str(error)))))
-                finally:
-                    os._exit(1)
-        if reason := failure.read():
-            raise OSError(*marshal.loads(reason))
-    return pid
+    arguments, variables = c_strings(argv), c_strings([f"{name}={value}" for name, value in env.items()])
+    actions, attributes, defaults, pid = Opaque(), Opaque(), Opaque(), ctypes.c_int()
+    libc.posix_spawn_file_actions_init(actions)
+    for number, fd in enumerate(streams):
+        libc.posix_spawn_file_actions_adddup2(actions, fd, number)
+    for number in (signal.SIGPIPE, signal.SIGXFSZ):  # Python ignores these, and a program would inherit that.
+        libc.sigaddset(defaults, number)
+    libc.posix_spawnattr_init(attributes)
+    libc.posix_spawnattr_setsigdefault(attributes, defaults)
+    libc.posix_spawnattr_setflags(attributes, SPAWN_SETSID | SPAWN_SETSIGDEF)
+    error = libc.posix_spawnp(ctypes.byref(pid), arguments[0], actions, attributes, arguments, variables)
+    libc.posix_spawn_file_actions_destroy(actions)
+    libc.posix_spawnattr_destroy(attributes)
+    if error:
+        raise OSError(error, os.strerror(error))
+    return pid.value
+
+
+def c_strings(texts: list[str]) -> ctypes.Array[ctypes.c_char_p]:
+    if "\0" in "".join(texts):
+        raise ValueError("embedded null byte")
+    return (ctypes.c_char_p * (len(texts) + 1))(*map(os.fsencode, texts))
 
 
 class Connection:
@@ -296,10 +300,8 @@ class Executor:
 
 if __name__ == "__main__":
     if sys.platform == "linux":
-        import ctypes
-
         # Commands run as the same user. Without this they could write to our memory, and so forge exit codes.
-        ctypes.CDLL(None).prctl(PR_SET_DUMPABLE, 0, 0, 0, 0)
+        libc.prctl(PR_SET_DUMPABLE, 0, 0, 0, 0)
     os.umask(0o022)
     Executor().serve()
     os._exit(0)
