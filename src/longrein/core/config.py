@@ -68,10 +68,7 @@ class Project(Table, frozen=True):
     box_limits: BoxLimits = BoxLimits()
 
     def __post_init__(self) -> None:
-        # Checking our own would make every command load the library for globs.
-        require_globs(
-            *(self.tests if self.tests != TESTS else ()), *self.test_support, *self.include, *self.dependency_files
-        )
+        require_globs(*self.tests, *self.test_support, *self.include, *self.dependency_files)
 
     @property
     def box_kind(self) -> str:

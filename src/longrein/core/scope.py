@@ -24,6 +24,8 @@ _FOREIGN = {
     r"(^|/)\.\.(/|$)": "write it from the top of the project, without `..`",
     r"^\.?/?$": "write `**` for everything",
 }
+# One with no range, such as `[jt]`, cannot be wrong, so the library for globs need not be loaded to try it.
+_PLAIN_CLASS = re.compile(r"\[-?\w+\]")
 
 
 @lru_cache(maxsize=1024)
@@ -46,7 +48,7 @@ def require_globs(*globs: str) -> None:
             if re.search(form, glob):
                 raise ValueError(f"The glob `{glob}` would match nothing: {advice}")
         try:
-            matcher((glob,) if "[" in glob or glob.endswith("\\") else ())
+            matcher((glob,) if "[" in _PLAIN_CLASS.sub("", glob) or glob.endswith("\\") else ())
         except re.error as error:
             raise ValueError(f"The glob `{glob}` has a {error.msg}; write a literal `[` as `\\[`") from None
 
