@@ -15,7 +15,7 @@ lazy from longrein.session.session import Session
 lazy from longrein.session.verb import Verb
 
 # A runner drives a session. It is started again whenever there is news, so it must find its place from the ledger.
-Runner = Callable[["Session"], Awaitable[Step]]
+type Runner = Callable[[Session], Awaitable[Step]]
 
 
 @dataclass
