@@ -12,6 +12,7 @@ import psutil
 import pytest
 
 from longrein.core.contract import NO_BOX
+from longrein.environment.box.link import FIRST_OWN_PORT
 from longrein.testing import call
 from tests.calc import CHECK, DONE, FIX, GIVE_UP, results, role, run, shell
 from tests.web import Web
@@ -112,6 +113,16 @@ def test_only_a_listed_port_is_reached_even_after_a_restart(boxed):
     for proxied, forwarded, refused, around in (said[:4], said[5:]):
         assert proxied == forwarded == "hello" and "403" in refused and "Connection refused" in around
     assert not unlisted.seen
+
+
+@in_every_box
+def test_the_proxy_keeps_its_port_over_a_restart_and_takes_none_that_a_server_may_be_given(boxed):
+    limit(boxed, processes=40)
+    where = shell("echo ${http_proxy##*:}")
+    forwarded = ("--allow-host", f"127.0.0.1:{FIRST_OWN_PORT}")
+    before, _, after = results(boxed, where, shell(HOGS["40 processes"]), where, options=forwarded)
+    last_given = int(Path("/proc/sys/net/ipv4/ip_local_port_range").read_text().split()[1])
+    assert int(before) == int(after) == FIRST_OWN_PORT + 1 > last_given
 
 
 @on_the_host_too
