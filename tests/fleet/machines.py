@@ -86,7 +86,11 @@ class Machines:
         return list(self._names)
 
     def signal(self, holder, number):
-        os.kill(int(holder.rpartition(":")[2]), number)
+        _process(holder).send_signal(number)
+
+    def freeze(self, holder):
+        self.signal(holder, signal.SIGSTOP)
+        self.scratch.until(lambda: _process(holder).status() == psutil.STATUS_STOPPED)
 
     def kill(self, holder):
         """As if its machine had lost power."""
@@ -103,6 +107,10 @@ class Machines:
 
     def entries(self, id, kind):
         return [entry for entry in self.client.events(id) if isinstance(entry.event, kind)]
+
+
+def _process(holder):
+    return psutil.Process(int(holder.rpartition(":")[2]))
 
 
 def crash(servers, name):

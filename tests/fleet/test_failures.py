@@ -1,5 +1,6 @@
 """Workers and servers that die, freeze and stop, with three workers that share no folder."""
 
+import re
 import signal
 import threading
 import time
@@ -65,21 +66,37 @@ def test_another_worker_goes_on_from_the_checkpoint_of_one_that_was_killed(fleet
     assert scratch.git("show", f"{task['branch']}:login.txt") == f"token = {token}"
 
 
-def test_a_worker_that_wakes_after_its_claim_is_gone_writes_nothing(fleet, scratch, web):
+def freeze_between_writes(fleet, task, reply):
+    fleet.freeze(task.holder)
+    reply.open()
+
+
+def freeze_in_a_write(fleet, task, reply):
+    """It falls asleep waiting for the lock on its task, and so holds that until the server hangs up on it."""
+    db = fleet.client.store.db
+    with db.transaction(task.id):
+        reply.open()
+        fleet.scratch.until(lambda: db.execute("SELECT 1 FROM pg_locks WHERE NOT granted"))
+        fleet.freeze(task.holder)
+
+
+@pytest.mark.parametrize("freeze", [freeze_between_writes, freeze_in_a_write])
+def test_a_worker_that_wakes_after_its_claim_is_gone_writes_nothing(fleet, scratch, web, freeze):
     stale, fresh = Gate(post(web, "stale")), Gate(DONE)
     scratch.model.script([FIX, lambda request: (fresh if stale.arrived else stale)(request)])
-    fleet.start(3)
+    (sleeper,) = fleet.start()
     id = submit(scratch, web)
     scratch.until(lambda: stale.arrived and fleet.entries(id, e.Checked))
-    sleeper = fleet.client.get(id).holder
-    fleet.signal(sleeper, signal.SIGSTOP)
-    stale.open()
+    freeze(fleet, fleet.client.get(id), stale)
+    fleet.start()
     scratch.until(lambda: fresh.arrived)
 
     # The task is running again, so only the claim's epoch tells the two holders apart.
     before = fleet.client.get(id)
     fleet.signal(sleeper, signal.SIGCONT)
-    scratch.until(lambda: f"Claim 1 on task {id} has lapsed" in fleet.log(sleeper))
+    scratch.until(lambda: re.search(f"on task {id} has lapsed|Cannot use the store", fleet.log(sleeper)))
+    fleet.signal(sleeper, signal.SIGTERM)
+    assert fleet.exit_code(sleeper) == 0 and "Traceback" not in fleet.log(sleeper)
     after = fleet.client.get(id)
     assert (after.seq, after.holder, after.state) == (before.seq, before.holder, "running") and after.holder != sleeper
     fresh.open()

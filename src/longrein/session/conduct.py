@@ -21,10 +21,9 @@ log = logging.getLogger(__name__)
 async def conduct(session: Session) -> None:
     """Cancelling this stops the session: as its task was asked to stop, or else to be resumed later."""
     try:
-        session.interruptible = True
-        last = await _within_its_time(session)
+        with session.interruptions(allowed=True):
+            last = await _within_its_time(session)
     except asyncio.CancelledError:
-        session.journal.refresh()
         last = None
     except StaleClaim, StoreFault:
         await session.close()
@@ -35,7 +34,6 @@ async def conduct(session: Session) -> None:
         log.exception("Task %s met an error that nothing expected", session.task.id)
         said = f"{type(error).__name__}: {error}"
         last = e.Ended("error", f"Longrein met an error that it did not expect: {said}", "environment")
-    session.interruptible = False
     if isinstance(last, e.Ended) and last.cause in ("environment", "not_delivered"):
         # On a full disk anything may fail, through no fault of the task's. It goes on when there is room.
         last = None if machine.short_of_disk(session.services.places, session.services.config) else last
@@ -102,6 +100,8 @@ async def _let_go(session: Session, last: e.Event | None) -> None:
     files = session.task.files
     try:
         try:
+            if not last:
+                session.journal.refresh()
             # A call that a pause cuts short is rolled back, as after a crash. Anything else is kept.
             if last or (session.task.stop and session.task.stop.action == "cancel"):
                 await session.stop_box()

@@ -107,7 +107,7 @@ class Gate:
             await session.box()
         paths = ((access, name) for access, name in (("read", verb.reads), ("write", verb.writes)) if name)
         scope = tuple(f"{access} {use.path(arguments[name])}" for access, name in paths)
-        with session.uninterrupted() if verb.effect == "external" else nullcontext():
+        with session.interruptions(allowed=False) if verb.effect == "external" else nullcontext():
             # A verb that waits for children is called again at every wake, and it is still the one call.
             if verb.effect != "read" or use.call not in session.view(Calls).starts:
                 session.record(e.CallStarted(use.call, verb.name, verb.version, verb.effect, given, scope))

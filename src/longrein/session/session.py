@@ -77,9 +77,9 @@ class Session:
         return self.request(f"{topic}/{len(earlier)}", topic, f"{trouble} Approve to try again.")
 
     @contextmanager
-    def uninterrupted(self) -> Iterator[None]:
-        """A pause or a cancel waits for the end of this block, so that an outside effect is not left unknown."""
-        was, self.interruptible = self.interruptible, False
+    def interruptions(self, *, allowed: bool) -> Iterator[None]:
+        """A pause or a cancel waits while they are not, so that no outside effect is left unknown and nothing open."""
+        was, self.interruptible = self.interruptible, allowed
         try:
             yield
         finally:
