@@ -3,12 +3,15 @@
 import asyncio
 import json
 import threading
+from contextlib import closing
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
 from longrein.client import Client
+from longrein.settings.places import Places
+from longrein.supervisor.connection import Connection, Knock
 from longrein.supervisor.outbox import Outbox
 from longrein.testing import call, finish
 from tests.calc import CHECK, DONE, FIX, role, run, shell
@@ -124,14 +127,30 @@ def test_a_trace_has_the_task_its_requests_and_its_verbs_and_no_content(scratch,
         assert content.encode() not in body
 
 
-def test_an_alarm_is_sent_once(scratch, receiver):
+def test_a_task_that_comes_while_the_supervisor_sends_its_last_message_is_run_by_the_next(scratch, receiver):
+    notify(scratch, receiver)
+    receiver.answering.clear()
+    run(scratch, [finish("gave_up", "No.")], exit=3)
+    with closing(Connection(Places.find(scratch.home))) as connection:
+        connection.knock(Knock(stop=True))
+    id = run(scratch, [FIX, DONE], "-d")["id"]
+    receiver.answering.set()
+    with Client(home=scratch.home) as client:
+        assert scratch.until(lambda: client.get(id).outcome) == "delivered"
+
+
+def test_an_alarm_is_sent_once_even_if_the_answer_comes_after_closing_time(scratch, receiver, monkeypatch):
     async def supervise():
         with Client(home=scratch.home) as client:
             outbox = Outbox(client.store)
             outbox.tick(client.config)
             outbox.alarm("disk", "The disk is nearly full.")
+            receiver.answering.clear()
+            threading.Timer(0.5, receiver.answering.set).start()
             await outbox.close()
+            assert not outbox.pending
 
+    monkeypatch.setattr("longrein.supervisor.outbox.CLOSE_S", 0)
     notify(scratch, receiver, 'on = ["ended"]')
     asyncio.run(supervise())
     assert not receiver.taken

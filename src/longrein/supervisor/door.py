@@ -13,6 +13,8 @@ class Door:
     def __init__(self, on_knock: Callable[[Knock], None], on_nudge: Callable[[], None]) -> None:
         self._on_knock, self._on_nudge = on_knock, on_nudge
         self.visitors: set[asyncio.StreamWriter] = set()
+        # Once the supervisor is leaving, a knock gets no answer, so that its sender starts the next one.
+        self.shut = False
 
     async def visit(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         try:
@@ -21,9 +23,12 @@ class Door:
                     self.visitors.add(writer)
                     if line == NUDGE:
                         self._on_nudge()
-                    else:
-                        self._on_knock(msgspec.json.decode(line, type=Knock))
-                        writer.write(READY)
+                        continue
+                    knock = msgspec.json.decode(line, type=Knock)
+                    if self.shut and not knock.stop:
+                        return
+                    self._on_knock(knock)
+                    writer.write(READY)
         finally:
             writer.close()
             # One who only looked whether the supervisor is up does not keep it up.

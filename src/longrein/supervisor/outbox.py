@@ -6,6 +6,8 @@ What to tell of is found in the ledgers, so a crash loses nothing. A crash just 
 import asyncio
 import hashlib
 import logging
+import math
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
@@ -29,7 +31,7 @@ FIRST_RETRY_S, LONGEST_RETRY_S = 10, 600
 KEEP_S = 24 * 3600
 # An event may be committed a while after its time was taken.
 OVERLAP_S = 120
-# How long a supervisor that is stopping waits for what is on its way.
+# How long a supervisor that is stopping goes on to further messages.
 CLOSE_S = 5
 
 
@@ -61,7 +63,7 @@ class Outbox:
         self._destinations: dict[str, Destination] = {}
         self._jobs: dict[str, asyncio.Task[None]] = {}
         self._config: Config | None = None
-        self._closing = asyncio.Event()
+        self._closing, self._closes_at = asyncio.Event(), math.inf
 
     def tick(self, config: Config) -> None:
         """Follows the config. Each destination has its own job, so one that hangs delays no other."""
@@ -87,10 +89,13 @@ class Outbox:
                 self._write("post", destination=digest, subject=f"alarm/{id}", message=message, at=now, due=now)
 
     async def close(self) -> None:
-        """Sends what is due, for a few seconds at most. The rest is left to the next supervisor."""
+        """Sends what is due for a few seconds, and leaves the rest to the next supervisor.
+
+        A message that is on its way cannot be called back, so its answer is awaited, or it would be sent again.
+        """
         self._closing.set()
-        with suppress(TimeoutError):
-            await asyncio.wait_for(asyncio.gather(*self._jobs.values(), return_exceptions=True), CLOSE_S)
+        self._closes_at = time.monotonic() + CLOSE_S
+        await asyncio.gather(*self._jobs.values(), return_exceptions=True)
 
     async def _serve(self, digest: str) -> None:
         expired_at = 0.0
@@ -101,7 +106,7 @@ class Outbox:
                     self._write("expire_outbox", before=now - KEEP_S)
                     expired_at = now
                 self._collect(destination)
-                while await self._send_next(destination):
+                while await self._send_next(destination) and time.monotonic() < self._closes_at:
                     pass
             except Exception as error:
                 log.warning("The outbox for %s met a %s, and goes on.", destination.label, type(error).__name__)

@@ -77,6 +77,7 @@ class Supervisor:
                 alarm = asyncio.get_running_loop().call_later(self._turn(), self._wake.set)
                 await self._wake.wait()
                 alarm.cancel()
+            self.door.shut = True
             if self._failure:
                 raise self._failure
             await self.outbox.close()
