@@ -13,10 +13,11 @@ from contextlib import closing, suppress
 import msgspec
 from msgspec import Struct
 
-from longrein.core.config import Config
 from longrein.core.errors import Fault
-from longrein.environment import locks, machine
+from longrein.environment import locks
 from longrein.settings.places import Places
+lazy from longrein.core.config import Config
+lazy from longrein.environment import machine
 
 START_TIMEOUT_S = 30
 POLL_S = 0.005
