@@ -10,6 +10,7 @@ import stat
 import time
 from contextlib import suppress
 from dataclasses import dataclass, field
+from operator import attrgetter
 from typing import Any
 
 from pathspec import GitIgnoreSpec
@@ -24,6 +25,7 @@ MAX_DEPTH = 100
 # A file can change twice within one tick of the file system's clock, so a time this fresh proves nothing.
 TICK_NS, COARSE_TICK_NS = 20_000_000, 2_000_000_000
 _OPEN = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
+_STAMP = attrgetter("st_ino", "st_size", "st_ctime_ns", "st_mode")
 
 Stamp = tuple[int, ...] | None
 # The base's ignore files that bear on a folder, nearest first, each with the folder that it is in.
@@ -42,9 +44,11 @@ class _Folder:
     opaque: bool = False
     names: list[str] = field(default_factory=list)
     scratch: set[str] = field(default_factory=set)
-    files: dict[str, tuple[Stamp, Item]] = field(default_factory=dict)
+    lower: str = EMPTY_TREE
+    # The names whose items stand for as long as their stamps do.
+    known: dict[str, tuple[Stamp, Item]] = field(default_factory=dict)
     folders: dict[str, _Folder] = field(default_factory=dict)
-    seen: object = None
+    seen: dict[str, Item | None] | None = None
     tree: str = EMPTY_TREE
 
 
@@ -72,17 +76,20 @@ class Scanner:
             folder.stamp = stamp
         if folder.opaque:
             lower = EMPTY_TREE
+        if lower != folder.lower:
+            folder.lower, folder.known, folder.seen = lower, {}, None
         items: dict[str, Item | None] = {}
         for name in folder.names:
             try:
-                items[name] = self._item(fd, name, folder, lower)
+                status, known = os.stat(name, dir_fd=fd, follow_symlinks=False), folder.known.get(name)
+                items[name] = known[1] if known and known[0] == _STAMP(status) else self._item(fd, name, status, folder)
             except FileNotFoundError:
                 folder.stamp = None
             except OSError as error:
                 self.unrecordable[folder.path + name] = error.strerror or str(error)
-        if folder.seen != (lower, items):
+        if folder.seen != items:
             covered = dict.fromkeys(folder.scratch.intersection(self._objects.items(lower)))
-            folder.seen, folder.tree = (lower, items), self._objects.build(lower, covered | items)
+            folder.seen, folder.tree = items, self._objects.build(lower, covered | items)
         return folder.tree
 
     def _list(self, fd: int, folder: _Folder) -> None:
@@ -100,26 +107,21 @@ class Scanner:
             with suppress(OSError):
                 folder.opaque = os.getxattr(fd, "user.overlay.opaque") == b"y"
 
-    def _item(self, parent: int, name: str, folder: _Folder, lower: str) -> Item | None:
-        status = os.stat(name, dir_fd=parent, follow_symlinks=False)
+    def _item(self, parent: int, name: str, status: os.stat_result, folder: _Folder) -> Item | None:
         if stat.S_ISDIR(status.st_mode):
             if folder.path.count("/") > MAX_DEPTH:
                 raise OSError(errno.ELOOP, f"it is more than {MAX_DEPTH} folders deep")
             inner = folder.folders.get(name) or self._enter(folder, name)
-            beneath = subtree(self._objects.items(lower).get(name))
-            # A build leaves many folders of nothing but ignored files. While their lists stand, so do their trees.
-            unchanged = inner.stamp and inner.stamp == self._stamp(status)
-            if unchanged and not inner.names and inner.seen == (beneath, {}):
-                return Item(FOLDER, inner.tree)
+            beneath = subtree(self._objects.items(folder.lower).get(name))
             fd = os.open(name, _OPEN | os.O_DIRECTORY, dir_fd=parent)
             try:
-                return Item(FOLDER, self._tree(fd, status, inner, beneath))
+                item = Item(FOLDER, self._tree(fd, status, inner, beneath))
             finally:
                 os.close(fd)
-        stamp, known = self._stamp(status), folder.files.get(name)
-        if known and stamp and known[0] == stamp:
-            return known[1]
-        if stat.S_ISLNK(status.st_mode):
+            # A folder's stamp vouches only for its list. That is enough for the many that a build fills with scratch.
+            if inner.names:
+                return item
+        elif stat.S_ISLNK(status.st_mode):
             item = Item(SYMLINK, self._objects.store(os.readlink(os.fsencode(name), dir_fd=parent)))
         elif stat.S_ISREG(status.st_mode):
             if status.st_size > MAX_FILE_BYTES:
@@ -129,7 +131,7 @@ class Scanner:
             item = Item(EXECUTABLE if status.st_mode & stat.S_IXUSR else FILE, self._objects.store(data))
         else:
             return None  # The overlay's mark for a deleted file; or a socket or a pipe, which git cannot hold.
-        folder.files[name] = (stamp, item)
+        folder.known[name] = (self._stamp(status), item)
         return item
 
     def _enter(self, parent: _Folder, name: str) -> _Folder:
@@ -158,9 +160,7 @@ class Scanner:
 
     def _stamp(self, status: os.stat_result) -> Stamp:
         tick = TICK_NS if status.st_ctime_ns % 1_000_000_000 else COARSE_TICK_NS
-        if status.st_ctime_ns > self._began - tick:
-            return None
-        return (status.st_ino, status.st_size, status.st_ctime_ns, status.st_mode)
+        return None if status.st_ctime_ns > self._began - tick else _STAMP(status)
 
 
 def _spec(lines: list[str]) -> GitIgnoreSpec:
