@@ -131,7 +131,8 @@ def test_work_goes_on_after_postgresql_and_then_temporal_crash(fleet, scratch, s
         delivered(fleet, each)
     assert list(fleet.client.events(id))[: len(recorded)] == recorded and web.targets == ["POST /paid"]
     password = fleet.url.split(":")[2].partition("@")[0]
-    assert not any(password in fleet.log(worker) or "Traceback" in fleet.log(worker) for worker in workers)
+    for log in map(fleet.log, workers):
+        assert password not in log and "Traceback" not in log, log
 
 
 def test_sigterm_lets_the_call_under_way_finish_and_hands_the_task_on(fleet, scratch, web):

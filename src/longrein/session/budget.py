@@ -2,12 +2,13 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from typing import NamedTuple
 
 import msgspec
 
 from longrein.core import events as e
+from longrein.core.errors import StoreFault
 from longrein.core.role import Limits
 from longrein.session.services import Runner
 from longrein.session.session import Session
@@ -146,7 +147,8 @@ class _Clock:
         self.timer = asyncio.get_running_loop().call_later(CLOCK_S, self._look)
 
     def _look(self) -> None:
-        self.step = _late(self._session, budgets(self._session)) if self._session.interruptible else None
+        with suppress(StoreFault):  # The session may outlast an outage, and so must its clock.
+            self.step = _late(self._session, budgets(self._session)) if self._session.interruptible else None
         if self.step:
             self.limit.reschedule(0)
         else:
