@@ -96,6 +96,10 @@ class HostBox(LocalBox):
     async def write(self, path: str, data: bytes, mode: int | None = None) -> None:
         await super().write(self.moved(path), data, mode)
 
+    def _own_port(self) -> int:
+        """Every task shares the machine's ports, so the kernel picks one."""
+        return 0
+
     def _editable(self, path: str) -> Iterator[str]:
         """The folders of the checkout that an editable install imports from. Checks would pass on the wrong code."""
         for prefix in (Path(entry).parent for entry in path.split(":")):

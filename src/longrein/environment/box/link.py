@@ -22,7 +22,7 @@ CLOSE_TIMEOUT_S = 5
 MAX_FRAME_BYTES = 64 * 2**20
 MAX_SAID_BYTES = 2000
 CANNOT_RUN = 127
-# Linux hands out ports below this, so ours are never those of a server in the box or on the machine.
+# By default Linux hands out only ports below this, so a server that asks for any port never gets one of ours.
 FIRST_OWN_PORT = 61000
 _HEADER = struct.Struct(">IBI")
 
@@ -114,12 +114,12 @@ class LinkedBox(asyncio.Protocol):
         self.send("export", 0, dict(env))
 
     async def listen(self, port: int, serve: Callable[[Stream], Awaitable[None]]) -> int:
-        # With no box, every task shares the machine's ports, so the kernel picks one.
-        if not port and self.kind != "host":
-            port = next(free for free in itertools.count(FIRST_OWN_PORT) if free not in self._tunnel.servers)
-        port = int(await self._request("listen", port))
+        port = int(await self._request("listen", port or self._own_port()))
         self._tunnel.servers[port] = serve
         return port
+
+    def _own_port(self) -> int:
+        return next(port for port in itertools.count(FIRST_OWN_PORT) if port not in self._tunnel.servers)
 
     async def close(self) -> None:
         # The executor exits at the end of its input, and the kernel then ends every other process of the box.
