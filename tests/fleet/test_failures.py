@@ -1,4 +1,4 @@
-"""Workers and servers that die, freeze and stop, with three workers that share no folder."""
+"""Workers and servers that die, freeze and stop, with workers that share no folder."""
 
 import re
 import signal
@@ -67,7 +67,17 @@ def test_another_worker_goes_on_from_the_checkpoint_of_one_that_was_killed(fleet
 
 
 def freeze_between_writes(fleet, task, reply):
-    fleet.freeze(task.holder)
+    def frozen_with_no_transaction():
+        fleet.signal(task.holder, signal.SIGCONT)
+        time.sleep(0.05)
+        fleet.freeze(task.holder)
+        time.sleep(0.5)  # The server may not yet have read the last that it sent.
+        return not fleet.client.store.db.execute(
+            "SELECT 1 FROM pg_stat_activity WHERE datname = current_database() AND pid <> pg_backend_pid() "
+            "AND backend_type = 'client backend' AND state <> 'idle'"
+        )
+
+    fleet.scratch.until(frozen_with_no_transaction)
     reply.open()
 
 
@@ -80,8 +90,15 @@ def freeze_in_a_write(fleet, task, reply):
         fleet.freeze(task.holder)
 
 
-@pytest.mark.parametrize("freeze", [freeze_between_writes, freeze_in_a_write])
-def test_a_worker_that_wakes_after_its_claim_is_gone_writes_nothing(fleet, scratch, web, freeze):
+@pytest.mark.parametrize(
+    ("freeze", "complaint"),
+    [
+        (freeze_between_writes, "Claim 1 on task {id} has lapsed"),
+        # It has lost both its claim and its connection, and either may stop it.
+        (freeze_in_a_write, "Claim 1 on task {id} has lapsed|Cannot use the store"),
+    ],
+)
+def test_a_worker_that_wakes_after_its_claim_is_gone_writes_nothing(fleet, scratch, web, freeze, complaint):
     stale, fresh = Gate(post(web, "stale")), Gate(DONE)
     scratch.model.script([FIX, lambda request: (fresh if stale.arrived else stale)(request)])
     (sleeper,) = fleet.start()
@@ -94,7 +111,7 @@ def test_a_worker_that_wakes_after_its_claim_is_gone_writes_nothing(fleet, scrat
     # The task is running again, so only the claim's epoch tells the two holders apart.
     before = fleet.client.get(id)
     fleet.signal(sleeper, signal.SIGCONT)
-    scratch.until(lambda: re.search(f"on task {id} has lapsed|Cannot use the store", fleet.log(sleeper)))
+    scratch.until(lambda: re.search(complaint.format(id=id), fleet.log(sleeper)))
     fleet.signal(sleeper, signal.SIGTERM)
     assert fleet.exit_code(sleeper) == 0 and "Traceback" not in fleet.log(sleeper)
     after = fleet.client.get(id)

@@ -186,7 +186,7 @@ def test_a_server_that_dies_fails_the_call_and_not_the_task(scratch):
 
 @pytest.mark.slow
 def test_a_server_that_hangs_is_replaced(scratch):
-    options = toy(scratch, effect="read", timeout_s=12)
+    options = toy(scratch, effect="read", timeout_s=6)
     late, again = results(scratch, call("toy__hang"), call("toy__echo", text="back"), options=options)
     assert (late, again) == ("toy.hang did not end in time.", "back")
 
