@@ -57,6 +57,18 @@ def test_large_and_many_transfers_arrive_whole_and_a_stalled_one_holds_up_no_oth
     assert many == "x" * 300
 
 
+def test_idle_connections_hold_up_no_other_and_one_past_the_limit_is_refused_at_once(scratch, web):
+    web.pages["/"] = b"x"
+    hold = "exec {idle}<>/dev/tcp/127.0.0.1/${http_proxy##*:}"
+    last, refused, afterwards = results(
+        scratch,
+        *(shell(f"for _ in $(seq {idle}); do {hold}; done; {CURL} -m 30 {web.url}") for idle in (511, 512, 0)),
+        options=("--allow-host", web.host),
+    )
+    assert last == afterwards == "x" and len(web.seen) == 2
+    assert "because the box has 512 open, which is the limit" in refused
+
+
 def test_a_companys_proxy_carries_plain_and_encrypted_requests_with_its_login(scratch, web, tmp_path):
     key, certificate = tmp_path / "key", tmp_path / "trust/certificate"
     certificate.parent.mkdir()

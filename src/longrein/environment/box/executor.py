@@ -30,8 +30,8 @@ PR_SET_DUMPABLE = 4
 SPAWN_SETSIGDEF, SPAWN_SETSID = 4, 0x400 if sys.platform == "darwin" else 0x80
 # Chunks of one connection that may be under way in each direction, so that a slow reader holds up only its own.
 WINDOW = 8
-# `select` takes no descriptor above 1023. Further connections wait their turn.
-MAX_CONNECTIONS = 256
+# `select` takes no descriptor above 1023. The host refuses connections well before this many, so a burst only waits.
+MAX_CONNECTIONS = 768
 
 libc = ctypes.CDLL(None)
 # Room for any of the C library's structures that only it looks into. The largest has 336 bytes.
